@@ -1,0 +1,30 @@
+"""Put a MIDI file in time with a recording, or find the MIDI file for a recording."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from midialign.errors import MidialignError as MidialignError
+
+if TYPE_CHECKING:
+    from midialign.alignment.segment import Segment as Segment
+    from midialign.api import align as align
+    from midialign.midi.score import Score as Score
+    from midialign.midi.score import read_midi as read_midi
+
+# Loaded on first use, so that importing the package costs no NumPy, numba or FFmpeg.
+_MODULES = {
+    "Score": "midi.score",
+    "Segment": "alignment.segment",
+    "align": "api",
+    "read_midi": "midi.score",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'midialign' has no attribute {name!r}")
+    return getattr(import_module(f"midialign.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return ["MidialignError", *_MODULES]

@@ -1,0 +1,1 @@
+"""The aligners, and the result that they share."""

@@ -1,0 +1,1 @@
+"""Sound: decoding, writing and synthesis."""

@@ -1,0 +1,189 @@
+"""Any recording to mono samples at a chosen rate, without holding it at its own rate."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import av
+import numpy as np
+
+from midialign.errors import MidialignError
+from midialign.files import PathLike, open_input
+from midialign.limits import MAX_SECONDS
+
+_BLOCK = 1 << 16  # samples resampled at a time
+_RATES = range(1000, 768_001)
+_OPPOSED = 0.25  # sides whose sum has under this share of their difference's energy are wired in opposition
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Mono sound. Time zero is the first sample that FFmpeg yields."""
+
+    name: str  # what messages call it
+    samples: np.ndarray  # float32
+    rate: int
+    damage: tuple[str, ...] = ()
+
+    @property
+    def duration(self) -> float:
+        return len(self.samples) / self.rate
+
+
+def as_recording(audio: Any, rate: int) -> Recording:
+    """A Recording at `rate`, from a path, a pair of samples and their rate, or a Recording."""
+    if isinstance(audio, str | os.PathLike):
+        return decode(audio, rate)
+    if isinstance(audio, Recording):
+        if audio.rate == rate:
+            return audio
+        return Recording(audio.name, from_array(audio.samples, audio.rate, rate).samples, rate, audio.damage)
+    if not (isinstance(audio, tuple) and len(audio) == 2):
+        raise MidialignError("the recording must be a path, or samples with their rate: (samples, 44100)")
+    return from_array(audio[0], audio[1], rate)
+
+
+def decode(path: PathLike, rate: int) -> Recording:
+    """Decode the main sound track of an audio or video file."""
+    name = str(path)
+    lost_times: list[float] = []
+    with open_input(path) as file:
+        if file.peek(4).startswith(b"MThd"):
+            raise MidialignError(f"{name} is a MIDI file, but it was given as the recording")
+        try:
+            # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
+            with av.open(file, options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container:
+                if not container.streams.audio:
+                    raise MidialignError(f"{name} has no sound track")
+                samples = _mono(_blocks(_frames(container, name, lost_times)), rate, name)
+        except av.FFmpegError as error:
+            raise MidialignError(f"{name} is not a recording that can be read: {error.strerror}") from error
+    if not lost_times:
+        return Recording(name, samples, rate)
+    damage = f"{len(lost_times)} damaged packet(s) became silence, the first at {lost_times[0]:.1f} s"
+    return Recording(name, samples, rate, (damage,))
+
+
+def from_array(samples: Any, source_rate: Any, rate: int) -> Recording:
+    """Mix down and resample an array. With two axes, the shorter one is the channels."""
+    name, samples = "the audio array", np.asarray(samples)
+    if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
+        raise MidialignError(
+            f"{name} must hold numbers on one or two axes, not {samples.dtype} {samples.shape}"
+        )
+    if not isinstance(source_rate, int | float | np.number) or source_rate not in _RATES:
+        raise MidialignError(
+            f"the sample rate must be a whole number from 1,000 to 768,000, not {source_rate!r}"
+        )
+    channels = np.atleast_2d(samples)
+    channels = channels.T if len(channels) > channels.shape[1] else channels
+    _check_length(channels.shape[1] / source_rate, name)
+    scale, centre = 1.0, 0.0
+    if samples.dtype.kind != "f":
+        scale = 2.0 ** (8 * samples.itemsize - 1)
+        centre = scale if samples.dtype.kind == "u" else 0.0
+
+    def frames() -> Iterator[av.AudioFrame]:
+        for start in range(0, channels.shape[1], _BLOCK):
+            block = (channels[:, start : start + _BLOCK].astype(np.float32) - centre) / scale
+            if not np.isfinite(block).all():
+                raise MidialignError(f"{name} holds NaN or infinity")
+            if len(block) > 2:
+                block = np.stack([block[0::2].mean(axis=0), block[1::2].mean(axis=0)])
+            layout = "mono" if len(block) == 1 else "stereo"
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block), format="fltp", layout=layout)
+            frame.sample_rate = int(source_rate)
+            yield frame
+
+    return Recording(name, _mono(frames(), rate, name), rate)
+
+
+def _check_length(seconds: float, name: str) -> None:
+    if seconds > MAX_SECONDS:
+        raise MidialignError(f"{name} is longer than the limit of {MAX_SECONDS // 3600} hours")
+
+
+def _frames(container: Any, name: str, lost_times: list[float]) -> Iterator[av.AudioFrame]:
+    """Decoded frames, with silence in place of each damaged packet, whose time goes into `lost_times`."""
+    stream = container.streams.best("audio") or container.streams.audio[0]
+    if stream.codec_context is None:
+        raise MidialignError(f"{name} is in a sound format that FFmpeg cannot decode")
+    if stream.duration and container.format.name != "mp3":  # an MP3's length may be only a guess
+        _check_length(float(stream.duration * stream.time_base), name)
+    last, lost, seconds = None, 0.0, 0.0
+    for packet in container.demux(stream):
+        try:
+            frames = packet.decode()
+        except av.FFmpegError:
+            lost_times.append(seconds + lost)
+            lost += float((packet.duration or 0) * stream.time_base)
+            _check_length(seconds + lost, name)
+            continue
+        for last in frames:
+            if lost:
+                yield from _silence(last, lost)
+                seconds, lost = seconds + lost, 0.0
+            seconds += last.samples / last.sample_rate
+            yield last
+    if last is None:
+        raise MidialignError(f"{name} holds no sound that can be decoded")
+
+
+def _silence(like: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
+    count = round(seconds * like.sample_rate)
+    for start in range(0, count, _BLOCK):
+        frame = av.AudioFrame(like.format.name, like.layout.name, min(_BLOCK, count - start))
+        frame.sample_rate = like.sample_rate
+        for plane in frame.planes:
+            plane.update((b"\x80" if like.format.name.startswith("u8") else b"\0") * plane.buffer_size)
+        yield frame
+
+
+def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    """Join short frames into long ones, which are far cheaper to resample."""
+    queue, waiting = av.AudioFifo(), 0
+    for frame in frames:
+        frame.pts = None
+        try:
+            queue.write(frame)
+        except ValueError:  # the format changes, as where two files were joined
+            yield from filter(None, [queue.read()])
+            queue, waiting = av.AudioFifo(), 0
+            queue.write(frame)
+        waiting += frame.samples
+        if waiting >= _BLOCK:
+            yield from filter(None, [queue.read()])
+            waiting = 0
+    yield from filter(None, [queue.read() if waiting else None])
+
+
+def _resampled(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
+    """Blocks of one or two channels at `rate`."""
+    resampler, form = None, None
+    for frame in frames:
+        frame.pts = None
+        if resampler is None or form != (frame.format.name, frame.layout.name, frame.sample_rate):
+            yield from (out.to_ndarray() for out in (resampler.resample(None) if resampler else []))
+            form = (frame.format.name, frame.layout.name, frame.sample_rate)
+            resampler = av.AudioResampler("fltp", "mono" if frame.layout.nb_channels == 1 else "stereo", rate)
+        yield from (out.to_ndarray() for out in resampler.resample(frame))
+    yield from (out.to_ndarray() for out in (resampler.resample(None) if resampler else []))
+
+
+def _mono(frames: Iterable[av.AudioFrame], rate: int, name: str) -> np.ndarray:
+    blocks, count, together, apart = [], 0, 0.0, 0.0
+    for channels in _resampled(frames, rate):
+        if not np.isfinite(channels.sum()):
+            channels = np.nan_to_num(channels, posinf=0, neginf=0)
+        block = channels[0]
+        if len(channels) == 2:
+            middle, side = (channels[0] + channels[1]) / 2, (channels[0] - channels[1]) / 2
+            together, apart = together + float(middle @ middle), apart + float(side @ side)
+            block = side if together < _OPPOSED * apart else middle
+        blocks.append(block)
+        count += len(block)
+        _check_length(count / rate, name)
+    if not count:
+        raise MidialignError(f"{name} holds no sound")
+    return np.concatenate(blocks)

@@ -1,0 +1,7 @@
+"""The largest inputs that are accepted. Each is well above what real music needs."""
+
+MAX_SECONDS = 4 * 3600  # of a recording, and of the music in a MIDI file
+MAX_MIDI_EVENTS = 2_000_000
+MAX_MIDI_BYTES = 64 << 20
+MAX_MIDI_TRACKS = 4096
+MAX_BEATS = 200_000

@@ -1,0 +1,1 @@
+"""MIDI files: bytes to events and back, notes and bars, and retiming."""

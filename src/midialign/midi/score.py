@@ -1,0 +1,129 @@
+"""A MIDI file as music: its notes, parts, tempo and bars."""
+
+import io
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from midialign.errors import MidialignError
+from midialign.files import PathLike
+from midialign.limits import MAX_BEATS, MAX_SECONDS
+from midialign.midi.events import TRACK_NAME, MidiFile, text_of
+from midialign.midi.notes import UNENDED_SECONDS, notes_of
+from midialign.midi.reader import parse, read_file
+from midialign.midi.timing import Beats, TempoMap, play_ticks
+
+_STRAY_GAP_SECONDS = 300  # a few notes after so long a silence are debris, not music
+_STRAY_SHARE = 0.1
+_LONGEST_LAST_NOTE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Part:
+    """The notes of one track and channel."""
+
+    track: int  # from 0
+    channel: int  # from 0
+    name: str
+    program: int
+    drum: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Score:
+    """A MIDI file that has been read. Times are seconds from its start."""
+
+    name: str  # what messages call it
+    file: MidiFile
+    ticks: np.ndarray  # of each event
+    tempo: TempoMap
+    notes: np.ndarray  # NOTE rows by start, without stray ones long after the music
+    parts: tuple[Part, ...]
+
+    @classmethod
+    def of(cls, file: MidiFile, name: str) -> "Score":
+        ticks = play_ticks(file)
+        tempo = TempoMap.of(file, ticks)
+        notes = notes_of(file, tempo.seconds(ticks))
+        if not len(notes):
+            damage = f": {file.damage[0]}" if file.damage else ""
+            raise MidialignError(f"{name} has no notes{damage}")
+        notes = _without_strays(notes)
+        end = notes["end"].max()
+        if end > MAX_SECONDS:
+            raise MidialignError(f"{name} lasts {end / 3600:,.1f} hours; the limit is {MAX_SECONDS // 3600}")
+        if tempo.ticks(end) > MAX_BEATS * tempo.ticks_per_quarter:
+            raise MidialignError(f"{name} has more than the limit of {MAX_BEATS:,} beats")
+        keys = (notes["track"] * 16 + notes["channel"]) * 2 + notes["drum"]
+        _, firsts, notes["part"] = np.unique(keys, return_index=True, return_inverse=True)
+        return cls(name, file, ticks, tempo, notes, _parts(file, notes[firsts]))
+
+    @property
+    def duration(self) -> float:
+        """When the last note ends."""
+        return float(self.notes["end"].max())
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """When each event happens."""
+        return self.tempo.seconds(self.ticks)
+
+    @cached_property
+    def beats(self) -> Beats:
+        end_tick = max(float(self.tempo.ticks(self.duration)), self.ticks[self.notes["on"][-1]] + 0.5)
+        return Beats.of(self.file, self.ticks, self.tempo, end_tick)
+
+    @cached_property
+    def played_freely(self) -> bool:
+        """Whether the notes ignore the beats, as when someone played them in without a click."""
+        onsets = np.unique(self.ticks[self.notes["on"]]) / self.tempo.ticks_per_quarter
+        if len(onsets) < 32:
+            return False
+        # On a grid, the onsets' phase within the beat clusters, even if all of them are early or late.
+        clustering = np.abs(np.exp(2j * np.pi * np.outer([1, 2, 3, 4, 6], onsets)).mean(axis=1)).max()
+        return bool(clustering < 0.1 + 1.5 / np.sqrt(len(onsets)))
+
+    def __repr__(self) -> str:
+        return f"<Score {self.name!r}: {len(self.notes)} notes, {self.duration:.1f} s>"
+
+
+def read_midi(path: PathLike) -> Score:
+    """Read a MIDI file of any type. Raises MidialignError if it holds no music."""
+    return Score.of(read_file(path), str(path))
+
+
+def as_score(midi: Any) -> Score:
+    """A Score from a path, a PrettyMIDI object or a Score."""
+    if isinstance(midi, Score):
+        return midi
+    if isinstance(midi, str | os.PathLike):
+        return read_midi(midi)
+    if not hasattr(midi, "instruments"):
+        raise MidialignError(
+            f"the MIDI must be a path, a Score or a PrettyMIDI object, not {type(midi).__name__}"
+        )
+    data, name = io.BytesIO(), "the PrettyMIDI object"
+    midi.write(data)
+    return Score.of(parse(data.getvalue(), name), name)
+
+
+def _without_strays(notes: np.ndarray) -> np.ndarray:
+    gaps = np.flatnonzero(np.diff(notes["start"]) > _STRAY_GAP_SECONDS) + 1
+    gaps = gaps[len(notes) - gaps <= max(1, _STRAY_SHARE * len(notes))]
+    notes = notes[: gaps[0]] if len(gaps) else notes
+    latest = notes["start"][-1] + _LONGEST_LAST_NOTE_SECONDS
+    unended = notes["end"] > latest
+    notes["end"][unended], notes["off"][unended] = notes["start"][unended] + UNENDED_SECONDS, -1
+    notes["release"] = np.where(notes["release"] > latest, notes["end"], notes["release"])
+    return notes
+
+
+def _parts(file: MidiFile, first_notes: np.ndarray) -> tuple[Part, ...]:
+    names = {file.events["track"][i]: text_of(file.payload(i)).strip() for i in file.metas(TRACK_NAME)[::-1]}
+    return tuple(
+        Part(track, channel, names.get(track, ""), program, drum)
+        for track, channel, program, drum in first_notes[["track", "channel", "program", "drum"]].tolist()
+    )

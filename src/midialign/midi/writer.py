@@ -1,0 +1,67 @@
+"""Events to bytes."""
+
+import struct
+
+import numpy as np
+
+from midialign.compiled import kernel
+from midialign.errors import MidialignError
+from midialign.midi.events import END_OF_TRACK, META, PRESSURE, PROGRAM, SYSEX, MidiFile
+
+_LONGEST_DELTA = 0x0FFFFFFF
+_MOST_BYTES_BESIDE_PAYLOAD = 10  # delta 4, status 1, type 1, length 4
+
+
+def encode(file: MidiFile) -> bytes:
+    """A Standard MIDI File. Events are sorted stably by track and tick, and each track is ended once."""
+    events = file.events[np.lexsort((file.events["tick"], file.events["track"]))]
+    bounds = np.searchsorted(events["track"], np.arange(file.track_count + 1))
+    payloads = np.frombuffer(file.payloads, np.uint8)
+    form = file.format or int(file.track_count > 1)  # type 0 allows only one track
+    chunks = [struct.pack(">4sIHHH", b"MThd", 6, form, file.track_count, file.division)]
+    for track in np.split(events, bounds[1:-1]):
+        is_end = (track["status"] == META) & (track["data1"] == END_OF_TRACK)
+        end = np.zeros(1, track.dtype)
+        end["tick"], end["status"], end["data1"] = track["tick"].max(initial=0), META, END_OF_TRACK
+        track = np.concatenate([track[~is_end], end], dtype=track.dtype)
+        deltas = np.diff(track["tick"], prepend=0)
+        if deltas.min() < 0 or deltas.max() > _LONGEST_DELTA:
+            raise MidialignError("a gap between two events does not fit in a MIDI file")
+        out = np.empty(_MOST_BYTES_BESIDE_PAYLOAD * len(track) + track["size"].sum(), np.uint8)
+        size = _encode_track(track, deltas, payloads, out)
+        chunks += [struct.pack(">4sI", b"MTrk", size), out[:size].tobytes()]
+    return b"".join(chunks)
+
+
+@kernel
+def _put_quantity(out: np.ndarray, at: int, value: int) -> int:
+    for shift in (21, 14, 7):
+        if value >> shift:
+            out[at] = value >> shift & 0x7F | 0x80
+            at += 1
+    out[at] = value & 0x7F
+    return at + 1
+
+
+@kernel
+def _encode_track(events: np.ndarray, deltas: np.ndarray, payloads: np.ndarray, out: np.ndarray) -> int:
+    at, running = np.int64(0), np.uint8(0)
+    for index in range(len(events)):
+        event = events[index]
+        status = event["status"]
+        at = _put_quantity(out, at, deltas[index])
+        if status != running or status >= SYSEX:
+            out[at] = running = status
+            at += 1
+        if status < SYSEX or status == META:
+            out[at] = event["data1"]
+            at += 1
+        if status >= SYSEX:
+            at = _put_quantity(out, at, np.int64(event["size"]))
+            for byte in range(event["size"]):
+                out[at + byte] = payloads[event["offset"] + byte]
+            at += event["size"]
+        elif not PROGRAM <= status < PRESSURE + 16:
+            out[at] = event["data2"]
+            at += 1
+    return at
