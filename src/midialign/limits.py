@@ -5,3 +5,5 @@ MAX_MIDI_EVENTS = 2_000_000
 MAX_MIDI_BYTES = 64 << 20
 MAX_MIDI_TRACKS = 4096
 MAX_BEATS = 200_000
+MAX_SOUNDFONT_REGIONS = 500_000
+MAX_PAPER_SECONDS = 20 * 60  # of each side, for the paper's method, whose matrices then take 3.3 GB
