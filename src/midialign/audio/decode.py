@@ -14,6 +14,7 @@ from midialign.limits import MAX_SECONDS
 
 _BLOCK = 1 << 16  # samples resampled at a time
 _RATES = range(1000, 768_001)
+_QUIET = 10 ** (-45 / 10)  # of the loud moments' power
 _OPPOSED = 0.25  # sides whose sum has under this share of their difference's energy are wired in opposition
 
 
@@ -29,6 +30,14 @@ class Recording:
     @property
     def duration(self) -> float:
         return len(self.samples) / self.rate
+
+    def sounding_times(self) -> np.ndarray:
+        """The centres of the tenths of a second that are not silent."""
+        size = self.rate // 10
+        frames = self.samples[: len(self.samples) // size * size].reshape(-1, size)
+        power = np.einsum("ij,ij->i", frames, frames)
+        loud = np.quantile(power, 0.99) if len(power) else 0
+        return (np.flatnonzero(power > _QUIET * loud) + 0.5) * size / self.rate
 
 
 def as_recording(audio: Any, rate: int) -> Recording:

@@ -1,0 +1,46 @@
+"""The default aligner's tunable numbers."""
+
+from dataclasses import dataclass, field
+
+
+def _tunable(default: float, low: float, high: float) -> float:
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Prices in the coarse pass are in seconds of music that fits one standard deviation better."""
+
+    # Evidence
+    doubt: float = _tunable(0.3, 0.05, 0.7)  # the chance that a note is not heard; higher forgives more
+    octave_share: float = _tunable(0.3, 0.0, 0.8)  # of the evidence that may come from another octave
+    own_prior: float = _tunable(0.5, 0.0, 0.95)  # higher discounts the pitches that sound all the time
+
+    # Key and tempo
+    written_key_bonus: float = _tunable(0.1, 0.0, 0.4)  # higher is slower to believe a transposition
+    written_tempo_pull: float = _tunable(0.15, 0.0, 0.6)  # the same for tempo, for each doubling
+    rival_margin: float = _tunable(0.2, 0.0, 0.6)  # guesses this close to the best are followed too
+
+    # Coarse pass
+    coarse_frames: int = 2  # of the network, to one step; fewer see more rhythm, at quadratic cost
+    onset_weight: float = _tunable(2.0, 0.5, 6.0)  # of pitched onsets against tones
+    drum_weight: float = _tunable(1.5, 0.3, 6.0)
+    pulse_weight: float = _tunable(1.0, 0.0, 4.0)  # of onsets of any kind
+    density_power: float = _tunable(0.5, 0.0, 1.0)  # at 1, thin and thick passages count the same
+    bend_price: float = _tunable(1.5, 0.5, 4.0)  # for each second gained or lost against the tempo
+    jump_price: float = _tunable(8.0, 2.0, 25.0)  # higher misses short repeats, lower invents them
+    near_jump_share: float = _tunable(0.5, 0.2, 1.0)  # of that, for a pause or a few beats left out
+    edge_price: float = _tunable(1.5, 0.0, 6.0)  # for starting or stopping in the middle of the MIDI
+    rest_level: float = _tunable(0.5, -0.3, 1.2)  # music that fits worse is taken as not in the MIDI
+    part_threshold: float = _tunable(0.1, -0.4, 0.6)  # parts with less evidence than this fade out
+
+    # Fine pass
+    reach_seconds: float = _tunable(0.9, 0.3, 1.5)  # how far an onset may move from the coarse path
+    sharpness: float = _tunable(1.0, 0.3, 2.5)  # trust in the evidence against trust in the tempo
+    tone_weight: float = _tunable(0.08, 0.0, 0.3)  # of each tick of a held note, against its onset
+    fine_pulse_weight: float = _tunable(0.5, 0.0, 1.5)
+    chord_power: float = _tunable(0.4, 0.0, 1.0)  # at 1, a chord counts as much as one note
+    looseness: float = _tunable(0.04, 0.01, 0.12)  # seconds of drift in a second, before the tempo is known
+    onset_noise: float = _tunable(0.6, 0.2, 2.0)  # an onset's error, against the width of its evidence
+    follow_share: float = _tunable(0.5, 0.0, 1.0)  # of unexplained scatter, the share that is the player's
+    lag_seconds: float = _tunable(0.0, -0.006, 0.006)

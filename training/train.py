@@ -1,0 +1,120 @@
+"""Train the network of features/network.py on the reels that render.py made.
+
+    python training/train.py REELS src/midialign/features/weights.npz --steps 30000
+
+Needs PyTorch, which the product does not.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.functional import binary_cross_entropy_with_logits, relu
+
+from midialign.features.grid import ANY_ONSET, FRAME_SECONDS, ONSET_COLUMNS, PITCHES, TICK_SECONDS, TICKS
+from midialign.features.inputs import FRAME_INPUTS, PITCH_INPUTS, inputs_of
+from midialign.features.network import CONTEXT, DRUM_OUTPUTS
+
+SPAN, SPANS_A_STEP = 16, 16
+FRAME_WIDTH, PITCH_WIDTH, PITCH_NARROW = 96, 32, 16
+ONSET_SPREAD_TICKS = 0.7
+STRUCK_SECONDS = 1.5  # after this, a piano or guitar note is too faint to ask for
+ONSET_WEIGHT, DRUM_WEIGHT = 5.0, 1.2
+
+
+def across_time(hidden, layer):
+    """A convolution over three frames, on axis 1."""
+    before, now, after = layer(hidden).chunk(3, dim=-1)
+    return relu(before[:, :-2] + now[:, 1:-1] + after[:, 2:])
+
+
+class Network(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.frame_in = nn.Linear(FRAME_INPUTS, FRAME_WIDTH)
+        self.frame_time = nn.Linear(FRAME_WIDTH, 3 * FRAME_WIDTH)
+        self.frame_out = nn.Linear(FRAME_WIDTH, DRUM_OUTPUTS + 1 + TICKS + PITCH_WIDTH)
+        self.pitch_in = nn.Linear(PITCH_INPUTS, PITCH_WIDTH, bias=False)
+        self.register = nn.Parameter(torch.zeros(PITCHES, PITCH_WIDTH))
+        self.pitch_time = nn.Linear(PITCH_WIDTH, 3 * PITCH_NARROW, bias=False)
+        self.pitch_out = nn.Linear(PITCH_NARROW, 1 + TICKS, bias=False)
+        self.pitch_skip = nn.Linear(PITCH_WIDTH, 1 + TICKS, bias=False)
+        with torch.no_grad():
+            self.frame_out.bias[: DRUM_OUTPUTS + 1 + TICKS] = torch.tensor([-4.0] * DRUM_OUTPUTS + [-2.5] + [-5.5] * TICKS)
+
+    def forward(self, by_pitch, by_frame):
+        frame = self.frame_out(across_time(relu(self.frame_in(by_frame)), self.frame_time))
+        drums, shared, context = frame.split([DRUM_OUTPUTS, 1 + TICKS, PITCH_WIDTH], dim=-1)
+        hidden = relu(self.pitch_in(by_pitch) + self.register + context[:, :, None])
+        out = self.pitch_out(across_time(hidden, self.pitch_time)) + self.pitch_skip(hidden)[:, 1:-1]
+        return out + shared[:, 1:-1, None], drums[:, 1:-1]
+
+
+def load(path):
+    """A reel's spectra, and its targets: tones (frames, PITCHES) and onsets (frames, TICKS, ONSET_COLUMNS)."""
+    reel = np.load(path)
+    frames = len(reel["long"])
+    tones, onsets = np.zeros((frames, PITCHES), "f2"), np.zeros((frames * TICKS, ONSET_COLUMNS), "f2")
+    start, end, column, program = reel["notes"].T
+    column = column.astype(int)
+    struck = (program < 16) | ((program >= 24) & (program < 29)) | np.isin(program, [45, 46, 47]) | (program >= 104)
+    end = np.maximum(np.where(struck, np.minimum(end, start + STRUCK_SECONDS), end), start + 0.08)
+    for first, last, at in np.c_[np.ceil(np.c_[start, end] / FRAME_SECONDS), column][column < PITCHES].astype(int):
+        tones[first:last, at] = 1
+    ticks = np.rint(start / TICK_SECONDS).astype(int)[:, None] + np.arange(-2, 3)
+    bumps = np.exp(-0.5 * ((ticks - start[:, None] / TICK_SECONDS) / ONSET_SPREAD_TICKS) ** 2).astype("f2")
+    for columns in (column[:, None], ANY_ONSET):
+        np.maximum.at(onsets, (ticks, columns), bumps)
+    return reel["long"], reel["short"], tones, onsets.reshape(frames, TICKS, -1)
+
+
+def batch(reels, rng):
+    rows = []
+    for _ in range(SPANS_A_STEP):
+        long, short, tones, onsets = reels[rng.integers(len(reels))]
+        first = rng.integers(len(long) - SPAN)
+        by_pitch, by_frame = inputs_of(long, short, first - CONTEXT, SPAN + 2 * CONTEXT)
+        rows.append((by_pitch[:, 1:-1].transpose(1, 2, 0), by_frame, tones[first:][:SPAN], onsets[first:][:SPAN]))
+    return [torch.from_numpy(np.stack(column)).float() for column in zip(*rows, strict=True)]
+
+
+def losses(network, by_pitch, by_frame, tones, onsets):
+    out, drums = network(by_pitch.contiguous(), by_frame)
+    return torch.stack(
+        [
+            binary_cross_entropy_with_logits(out[..., 0], tones),
+            binary_cross_entropy_with_logits(out[..., 1:], onsets[..., :PITCHES].transpose(2, 3)) * ONSET_WEIGHT,
+            binary_cross_entropy_with_logits(drums, onsets[..., PITCHES:].flatten(2)) * DRUM_WEIGHT,
+        ]
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reels", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--steps", type=int, default=30000)
+    args = parser.parse_args()
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    reels, rng, network = [load(path) for path in sorted(args.reels.glob("*.npz"))], np.random.default_rng(0), Network()
+    matrices = [value for name, value in network.named_parameters() if name.endswith("weight")]
+    others = [value for name, value in network.named_parameters() if not name.endswith("weight")]
+    optimizers = [torch.optim.Muon(matrices, lr=0.012, weight_decay=0.02), torch.optim.Adam(others, lr=0.004)]
+    rate = lambda step: min((step + 1) / 100, 1.0, 1.4 * (1 - step / args.steps))  # noqa: E731
+    schedules = [torch.optim.lr_scheduler.LambdaLR(optimizer, rate) for optimizer in optimizers]
+    recent = []
+    for step in range(1, args.steps + 1):
+        loss = losses(network, *batch(reels, rng))
+        network.zero_grad()
+        loss.sum().backward()
+        for stepper in optimizers + schedules:
+            stepper.step()
+        recent.append(loss.detach().numpy())
+        if step % (args.steps // 10) == 0:
+            print(step, np.mean(recent, axis=0), flush=True)
+            recent = []
+    np.savez(args.out, **{name: value.numpy() for name, value in network.state_dict().items()})
