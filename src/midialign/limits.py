@@ -7,3 +7,5 @@ MAX_MIDI_TRACKS = 4096
 MAX_BEATS = 200_000
 MAX_SOUNDFONT_REGIONS = 500_000
 MAX_PAPER_SECONDS = 20 * 60  # of each side, for the paper's method, whose matrices then take 3.3 GB
+MAX_TABLE_BYTES = 512 << 20  # over a million pairs with long paths
+MAX_DOCUMENT_BYTES = 256 << 20  # of a JSON file

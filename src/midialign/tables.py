@@ -1,0 +1,179 @@
+"""Tables that people type or save from a spreadsheet, and tables that are safe to open in one."""
+
+import csv
+import io
+import json
+import math
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from midialign.errors import MidialignError
+from midialign.files import PathLike, atomic, open_input
+from midialign.limits import MAX_TABLE_BYTES
+
+_DELIMITERS = ",;\t|"
+_END = "\ud800"  # no decoded text holds this, so a cell that does has swallowed the end of the file
+_TITLE_ROWS = 100  # how far down the header may be
+_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+_NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row of a table. A column that the table lacks reads as empty."""
+
+    table: "Table"
+    line: int  # from 1, as an editor counts
+    cells: list[str]
+
+    def error(self, cause: str) -> MidialignError:
+        """An error to raise, which names the file and this row."""
+        return MidialignError(f"{self.table.path}, row {self.line}: {cause}")
+
+    def text(self, column: str) -> str:
+        at = self.table.columns.get(column, len(self.cells))
+        text = self.cells[at] if at < len(self.cells) else ""
+        if "\ufffd" in text:
+            raise self.error(f"{column} {text!r} is not UTF-8 text; save the table as CSV UTF-8")
+        return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+    def number(self, column: str) -> float:
+        """A finite number, with a decimal point or comma."""
+        text = unicodedata.normalize("NFKC", self.text(column)).replace("\u2212", "-").lstrip("'")
+        plain = text
+        if grouped := _GROUPED.fullmatch(text):
+            mark = grouped[1]
+            if not _NUMBER.fullmatch(text):
+                plain = text.replace(mark, "")
+            elif mark != self.table.decimal_mark:
+                whole, part = text.split(mark)
+                raise self.error(f"{column} {text} is ambiguous; write {whole}{part} or {whole}{mark}{part}0")
+        if not _NUMBER.fullmatch(plain) or not math.isfinite(value := float(plain.replace(",", "."))):
+            raise self.error(f"{column} {text!r} is not a number" if text else f"{column} is empty")
+        return value
+
+    def seconds(self, column: str) -> float:
+        """A time, as a number of seconds or like 1:23.5."""
+        if not (clock := _CLOCK.fullmatch(self.text(column))):
+            return self.number(column)
+        return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+
+    def path(self, column: str) -> Path | None:
+        """An absolute path, or None for an empty cell. A relative one starts from the table's folder."""
+        if not (text := self.text(column)):
+            return None
+        if "\0" in text:
+            raise self.error(f"{column} {text!r} is not a path")
+        slashed = text.replace("\\", "/")
+        # Systems differ in whether a letter and its accent are one character or two.
+        spellings = dict.fromkeys(
+            [text, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD"))]
+        )
+        found = (each for each in spellings if os.path.lexists(self.table.folder / each))
+        chosen = next(found, slashed) if len(spellings) > 1 else text
+        return self.table.folder / os.path.expanduser(chosen)  # noqa: PTH111 (pathlib raises on "~take.mp3")
+
+
+class Table:
+    """The rows under a header. Column names are lower case, with `_` between words."""
+
+    def __init__(self, path: PathLike, delimiter: str, header: list[str]) -> None:
+        self.path, self.folder, self.delimiter = path, Path(path).absolute().parent, delimiter
+        self.columns = {name: at for at, name in enumerate(header) if name}
+        self.rows: list[Row] = []
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        """What 1.234 or 1,234 means here: the mark of the numbers that leave no doubt, or None if they differ."""
+        cells = (cell for row in self.rows for cell in row.cells)
+        numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+        marks = {m for cell in numbers if not _GROUPED.fullmatch(cell) for m in ".," if m in cell}
+        if not marks:
+            return "," if self.delimiter == ";" and any("," in cell for cell in numbers) else "."
+        return marks.pop() if len(marks) == 1 else None
+
+
+def read_table(path: PathLike, *required: str | tuple[str, ...], optional: Sequence[str] = ()) -> Table:
+    """Read the first table whose header has the `required` columns. A tuple asks for any one of several."""
+    with open_input(path) as file:
+        data = file.read(MAX_TABLE_BYTES + 1)
+    if len(data) > MAX_TABLE_BYTES:
+        raise MidialignError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 20} MB for a table")
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise MidialignError(f"{path} is a workbook or an archive; save the table as CSV UTF-8")
+    text = data.decode(json.detect_encoding(data), "replace")
+    choices = [(each,) if isinstance(each, str) else each for each in required]
+    wanted = {name for choice in choices for name in choice} | set(optional)
+    for delimiter in sorted(_DELIMITERS, key=lambda each: not choices[1:] and each not in text[:4096]):
+        records = _records(text, delimiter, path)
+        for line, cells in _first_records(records):
+            header = [re.sub(r"[\W_]+", "_", cell.casefold()).strip("_") for cell in cells]
+            if all(set(choice) & set(header) for choice in choices):
+                if twice := [name for name in header if name in wanted and header.count(name) > 1]:
+                    raise MidialignError(f"{path}, row {line}: two columns are named {twice[0]}")
+                return _filled(Table(path, delimiter, header), cells, records)
+    names = " and ".join(" or ".join(choice) for choice in choices)
+    raise MidialignError(f"{path} has no header row that names the column{'s' * (len(choices) > 1)} {names}")
+
+
+def _records(text: str, delimiter: str, path: PathLike) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not empty, each with the line on which it starts."""
+    lines = chain(io.StringIO(text, newline=""), [_END])
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    line = 1
+    try:
+        for record in reader:
+            if record == [_END]:
+                return
+            if record and record[-1].endswith(_END):
+                raise csv.Error("a quotation mark is never closed")
+            if any(cells := [cell.strip().strip("\ufeff\u200b\x1a") for cell in record]):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise MidialignError(f"{path}, row {line}: {error}") from error
+
+
+def _first_records(records: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """Where a header may be. Under the wrong delimiter a sound file may not parse, which is no error."""
+    try:
+        yield from islice(records, _TITLE_ROWS)
+    except MidialignError:
+        return
+
+
+def _filled(table: Table, header: list[str], records: Iterable[tuple[int, list[str]]]) -> Table:
+    for line, cells in records:
+        row = Row(table, line, cells)
+        if any(cells[len(header) :]):
+            raise row.error(
+                f"it has more cells than the header; put quotation marks around a value with {table.delimiter!r}"
+            )
+        if cells != header:  # as where two files were joined
+            table.rows.append(row)
+    return table
+
+
+def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Write a CSV atomically. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    with (
+        atomic(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(cell: Any) -> Any:
+    cell = os.fspath(cell) if isinstance(cell, os.PathLike) else cell
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
