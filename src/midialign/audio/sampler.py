@@ -1,6 +1,11 @@
 """The SoundFont voice: a looped sample through a low-pass filter, under two envelopes and two LFOs."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite.ir import FunctionType
+from numba import float64
+from numba.extending import intrinsic
 
 from midialign.compiled import kernel
 
@@ -38,7 +43,7 @@ VOICE = np.dtype(
 # One state of one channel, which lasts until the sample `until`. The next row is its next state.
 CONTROL = np.dtype([("until", "i8"), ("gain", "f8"), ("pan", "f8"), ("bend", "f8"), ("vibrato", "f8")])
 
-BLOCK = 64  # samples between updates of the envelopes
+BLOCK = 128  # samples between updates of the envelopes
 _RANGE_OCTAVES = 96 / 20 * np.log2(10)  # the volume envelope spans 96 dB
 _INAUDIBLE = 1 / 6  # the level at which a voice ends: 80 dB down
 _ONE = 2.0**32  # positions in the font are fixed-point numbers
@@ -80,29 +85,23 @@ def _low_pass(cutoff: float, resonance: float) -> tuple[float, float, float]:
     return (1 - cosine) / (2 + 2 * alpha), 2 * cosine / (1 + alpha), (alpha - 1) / (1 + alpha)
 
 
+@intrinsic
+def _multiply_add(context: Any, one: Any, other: Any, addend: Any) -> Any:
+    """one * other + addend, as one step that the compiler will not reorder into a longer chain."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        function = builder.module.declare_intrinsic("llvm.fmuladd", [kind], FunctionType(kind, [kind] * 3))
+        return builder.call(function, values)
+
+    return float64(float64, float64, float64), build
+
+
 @kernel
-def _read(
-    samples: np.ndarray, position: int, step: int, stop: int, loop: int, block: np.ndarray, size: int
-) -> int:
-    """Interpolate `size` values into `block`. Returns the new position, which is `stop` if the sample ended."""
-    done = 0
-    while done < size:
-        if position >= stop:
-            if not loop:
-                block[done:size] = 0
-                return stop
-            position = stop - loop + (position - stop) % loop
-        count = size - done
-        if position + count * step > stop:
-            count = (stop - position + step - 1) // step
-        for index in range(np.uint64(done), np.uint64(done + count)):  # unsigned indices are not wrapped
-            whole = np.uint64(position >> 32)
-            here = np.int64(samples[whole])
-            rise = np.int64(samples[whole + np.uint64(1)]) - here
-            block[index] = (here << 32) + rise * (position & 0xFFFFFFFF)
-            position += step
-        done += count
-    return position
+def _interpolate(samples: np.ndarray, position: int) -> int:
+    whole = np.uint64(position >> 32)  # an unsigned index is not tested for wrapping
+    here, following = np.int64(samples[whole]), np.int64(samples[whole + np.uint64(1)])
+    return (here << 32) + (following - here) * (position & 0xFFFFFFFF)
 
 
 @kernel
@@ -116,10 +115,12 @@ def play(voices: np.ndarray, controls: np.ndarray, samples: np.ndarray, out: np.
         loop = max(loop_end - (voice["points"][2] << 32), 0) if voice["mode"] & 1 else 0
         envelope, first_bend = voice["volume"], controls[row]["bend"]
         time, peak = int(envelope["delay"]), int(envelope["delay"] + envelope["attack"]) + 1
-        amplitude = x1 = x2 = y1 = y2 = gain = first = second = channel_gain = 0.0
+        amplitude = y1 = y2 = gain = first = second = channel_gain = 0.0
         last_row, last_pitch, last_sweep, step = -1, np.inf, np.inf, 1
         while start + time < len(out):
-            size = min(BLOCK, len(out) - start - time, peak - time if time < peak else BLOCK)
+            size = min(BLOCK, len(out) - start - time)
+            for corner in (peak, held):
+                size = min(size, corner - time) if time < corner else size
             while controls[row]["until"] <= start + time:
                 row += 1
             control = controls[row]
@@ -141,26 +142,38 @@ def play(voices: np.ndarray, controls: np.ndarray, samples: np.ndarray, out: np.
                 last_pitch, step = pitch, int(min(voice["step"] * np.exp2(pitch), 4096.0) * _ONE) + 1
             if voice["mode"] == 3 and time >= held:
                 loop = 0
-            position = _read(samples, position, step, loop_end if loop else end, loop, block, size)
+            sweep = sweep * voice["envelope_to_cutoff"] + lfo * voice["lfo_to_cutoff"]
+            if voice["resonance"] and abs(sweep - last_sweep) > 0.01:
+                last_sweep = sweep
+                gain, first, second = _low_pass(voice["cutoff"] * np.exp2(sweep), voice["resonance"])
 
-            if voice["resonance"]:
-                sweep = sweep * voice["envelope_to_cutoff"] + lfo * voice["lfo_to_cutoff"]
-                if abs(sweep - last_sweep) > 0.01:
-                    last_sweep = sweep
-                    gain, first, second = _low_pass(voice["cutoff"] * np.exp2(sweep), voice["resonance"])
-                for index in range(np.uint64(size)):
-                    x0 = gain * block[index]
-                    x1, x2, y1, y2 = x0, x1, (x0 + 2 * x1 + x2 + second * y2) + first * y1, y1
-                    block[index] = y1
-                if abs(y1) + abs(y2) < 1:  # far below one step of a sample; denormal numbers are slow
-                    y1 = y2 = 0.0
+            done, stop = 0, loop_end if loop else end
+            while done < size and (loop or position < end):
+                if position >= stop:
+                    position = stop - loop + (position - stop) % loop
+                count = size - done
+                if position + count * step > stop:
+                    count = (stop - position + step - 1) // step
+                if voice["resonance"]:
+                    for index in range(np.uint64(done), np.uint64(done + count)):
+                        fed = _multiply_add(second, y2, gain * _interpolate(samples, position))
+                        y0 = _multiply_add(first, y1, fed)
+                        block[index] = y0 + 2 * y1 + y2
+                        y1, y2, position = y0, y1, position + step
+                else:
+                    for index in range(np.uint64(done), np.uint64(done + count)):
+                        block[index] = _interpolate(samples, position)
+                        position += step
+                done += count
+            if abs(y1) + abs(y2) < 1:  # far below one step of a sample; denormal numbers are slow
+                y1 = y2 = 0.0
 
             volume = _volume(envelope, time + size, held)
             target = max(volume, 0.0) * channel_gain / (32768 * _ONE)
             if voice["lfo_to_volume"]:
                 target *= np.exp2(lfo * voice["lfo_to_volume"])
             level, slope, at = np.float32(amplitude), np.float32((target - amplitude) / size), start + time
-            for index in range(np.uint64(size)):
+            for index in range(np.uint64(done)):
                 out[np.uint64(at) + index] += block[index] * (level + slope * np.float32(np.int32(index)))
             amplitude, time = target, time + size
             if volume < 0 or (position >= end and not loop):

@@ -1,0 +1,84 @@
+"""From sound to the frames that one of the paper's systems compares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from midialign.alignment.paper.distances import unit_frames
+from midialign.alignment.paper.settings import PaperSettings
+from midialign.audio.decode import Recording
+from midialign.audio.synth import synthesize
+from midialign.errors import MidialignError
+from midialign.extras import import_extra
+from midialign.features.cqt import FRAME_SECONDS, RATE, cqt
+from midialign.files import PathLike
+from midialign.limits import MAX_PAPER_SECONDS
+from midialign.midi.score import Score
+
+FLOOR_DECIBELS = -80
+_NORM_ORDERS = {"max": np.inf, "l1": 1, "l2": 2}
+_TEMPI = (30, 300)  # beats a minute that the tracker can follow
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """All that any of the paper's systems needs from a pair."""
+
+    midi: np.ndarray  # constant-Q magnitudes, shaped (frames, 48)
+    audio: np.ndarray
+    midi_beats: np.ndarray  # seconds; both are empty unless beats were asked for
+    audio_beats: np.ndarray
+
+    @classmethod
+    def of(
+        cls, recording: Recording, score: Score, *, beats: bool, soundfont: PathLike | None = None
+    ) -> "Spectra":
+        """The spectra of a recording at RATE, and of the score's synthesis."""
+        check_length(recording.name, recording.duration)
+        check_length(score.name, score.duration)
+        spectra = cqt(synthesize(score, RATE, soundfont=soundfont)), cqt(recording.samples)
+        return cls(*spectra, *(beat_times(recording, score) if beats else (np.zeros(0), np.zeros(0))))
+
+
+def check_length(name: str, seconds: float) -> None:
+    if seconds > MAX_PAPER_SECONDS:
+        raise MidialignError(
+            f"{name} lasts {seconds / 60:.1f} minutes; the paper's method takes at most "
+            f"{MAX_PAPER_SECONDS // 60}, since it compares every frame with every other"
+        )
+
+
+def beat_times(recording: Recording, score: Score) -> tuple[np.ndarray, np.ndarray]:
+    """The beats of the score, and those tracked in the recording at about the score's tempo."""
+    librosa = import_extra("librosa", "lab", "beat tracking")
+    tempo = float(np.clip(60 / np.median(np.diff(score.beats.times)), *_TEMPI))
+    samples = np.pad(recording.samples, (0, max(0, RATE - len(recording.samples))))
+    _, tracked = librosa.beat.beat_track(y=samples, sr=RATE, bpm=tempo, trim=False, units="time")
+    return score.beats.times, np.asarray(tracked, float)
+
+
+def decibels(magnitudes: np.ndarray) -> np.ndarray:
+    """The paper's logarithm: ten times that of the magnitude, below the peak. Silence lies on the floor."""
+    shares = magnitudes / (magnitudes.max() or 1)
+    return 10 * np.log10(np.maximum(shares, 10 ** (FLOOR_DECIBELS / 10)), dtype=np.float64)
+
+
+def frames_of(
+    magnitudes: np.ndarray, beats: np.ndarray, settings: PaperSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    """One side's frames, shaped (frames, bins), and the time of each."""
+    frames, times = magnitudes, np.arange(len(magnitudes)) * FRAME_SECONDS
+    if settings.feature == "chroma":
+        frames = frames.reshape(len(frames), -1, 12).sum(axis=1)
+    if settings.beat_synchronous:
+        times = np.r_[0, beats[beats <= times[-1]]]
+        firsts, kept = np.unique(np.round(times / FRAME_SECONDS).astype(int), return_index=True)
+        frames = np.add.reduceat(frames, firsts) / np.diff(firsts, append=len(frames))[:, None]
+        times = times[kept]
+    frames = decibels(frames)
+    if settings.norm != "none":
+        frames = unit_frames(frames, _NORM_ORDERS[settings.norm])
+    if settings.z_score:
+        spread = frames.std(axis=0)
+        frames = (frames - frames.mean(axis=0)) / np.where(spread > 1e-9, spread, np.inf)
+    return frames, times
