@@ -6,16 +6,20 @@ from typing import TYPE_CHECKING, Any
 from midialign.errors import MidialignError as MidialignError
 
 if TYPE_CHECKING:
+    from midialign.alignment.result import Result as Result
     from midialign.alignment.segment import Segment as Segment
     from midialign.api import align as align
     from midialign.midi.score import Score as Score
     from midialign.midi.score import read_midi as read_midi
+    from midialign.report.stored import load_result as load_result
 
 # Loaded on first use, so that importing the package costs no NumPy, numba or FFmpeg.
 _MODULES = {
+    "Result": "alignment.result",
     "Score": "midi.score",
     "Segment": "alignment.segment",
     "align": "api",
+    "load_result": "report.stored",
     "read_midi": "midi.score",
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -67,7 +68,9 @@ def align(
             recording = as_recording(audio, paper.RATE)
             result = paper.align(recording, score, _settings(settings, paper.PaperSettings), soundfont=soundfont)
     damage = [f"{recording.name}: {fault}" for fault in recording.damage]
-    return replace(result, damage=(*damage, *(f"{score.name}: {fault}" for fault in score.file.damage)))
+    damage += [f"{score.name}: {fault}" for fault in score.file.damage]
+    source = Path(audio).absolute() if isinstance(audio, str | os.PathLike) else audio
+    return replace(result, damage=tuple(damage), recording=source)
 
 
 def _settings(given: Any, kind: type) -> Any:

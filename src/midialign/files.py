@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -43,6 +43,14 @@ def atomic(path: PathLike) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def refuse_inputs(output: PathLike, inputs: Iterable[PathLike | None]) -> None:
+    """Raise if writing `output` would replace one of `inputs`, under whatever name."""
+    for each in filter(None, inputs):
+        with suppress(OSError):
+            if Path(output).samefile(each):
+                raise MidialignError(f"{output} is an input, and is never replaced; choose another name")
 
 
 def write_bytes(path: PathLike, data: bytes) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from midialign.files import PathLike, open_input
 from midialign.limits import MAX_SECONDS
 
 _BLOCK = 1 << 16  # samples resampled at a time
+_RESAMPLING = {"filter_size": "16"}  # half FFmpeg's default: twice as fast, with a softer top edge
 _RATES = range(1000, 768_001)
 _QUIET = 10 ** (-45 / 10)  # of the loud moments' power
 _OPPOSED = 0.25  # sides whose sum has under this share of their difference's energy are wired in opposition
@@ -53,10 +55,10 @@ def as_recording(audio: Any, rate: int) -> Recording:
     return from_array(audio[0], audio[1], rate)
 
 
-def decode(path: PathLike, rate: int) -> Recording:
-    """Decode the main sound track of an audio or video file."""
+@contextmanager
+def open_frames(path: PathLike, lost_times: list[float]) -> Iterator[Iterator[av.AudioFrame]]:
+    """Yield the main sound track in long frames. The times of damaged packets go into `lost_times`."""
     name = str(path)
-    lost_times: list[float] = []
     with open_input(path) as file:
         if file.peek(4).startswith(b"MThd"):
             raise MidialignError(f"{name} is a MIDI file, but it was given as the recording")
@@ -65,9 +67,17 @@ def decode(path: PathLike, rate: int) -> Recording:
             with av.open(file, options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container:
                 if not container.streams.audio:
                     raise MidialignError(f"{name} has no sound track")
-                samples = _mono(_blocks(_frames(container, name, lost_times)), rate, name)
+                yield _blocks(_frames(container, name, lost_times))
         except av.FFmpegError as error:
             raise MidialignError(f"{name} is not a recording that can be read: {error.strerror}") from error
+
+
+def decode(path: PathLike, rate: int) -> Recording:
+    """Decode the main sound track of an audio or video file."""
+    name = str(path)
+    lost_times: list[float] = []
+    with open_frames(path, lost_times) as frames:
+        samples = _mono(frames, rate, name)
     if not lost_times:
         return Recording(name, samples, rate)
     damage = f"{len(lost_times)} damaged packet(s) became silence, the first at {lost_times[0]:.1f} s"
@@ -167,22 +177,26 @@ def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     yield from filter(None, [queue.read() if waiting else None])
 
 
-def _resampled(frames: Iterable[av.AudioFrame], rate: int) -> Iterator[np.ndarray]:
-    """Blocks of one or two channels at `rate`."""
+def resampled(
+    frames: Iterable[av.AudioFrame], sample_format: str, layout: str | None, rate: int
+) -> Iterator[av.AudioFrame]:
+    """Frames in one format and rate. With no `layout`, mono stays mono and all else becomes stereo."""
     resampler, form = None, None
     for frame in frames:
         frame.pts = None
         if resampler is None or form != (frame.format.name, frame.layout.name, frame.sample_rate):
-            yield from (out.to_ndarray() for out in (resampler.resample(None) if resampler else []))
+            yield from resampler.resample(None) if resampler else []
             form = (frame.format.name, frame.layout.name, frame.sample_rate)
-            resampler = av.AudioResampler("fltp", "mono" if frame.layout.nb_channels == 1 else "stereo", rate)
-        yield from (out.to_ndarray() for out in resampler.resample(frame))
-    yield from (out.to_ndarray() for out in (resampler.resample(None) if resampler else []))
+            channels = layout or ("mono" if frame.layout.nb_channels == 1 else "stereo")
+            resampler = av.AudioResampler(sample_format, channels, rate)
+        yield from resampler.resample(frame)
+    yield from resampler.resample(None) if resampler else []
 
 
 def _mono(frames: Iterable[av.AudioFrame], rate: int, name: str) -> np.ndarray:
     blocks, count, together, apart = [], 0, 0.0, 0.0
-    for channels in _resampled(frames, rate):
+    for frame in resampled(frames, "fltp", None, rate):
+        channels = frame.to_ndarray()
         if not np.isfinite(channels.sum()):
             channels = np.nan_to_num(channels, posinf=0, neginf=0)
         block = channels[0]

@@ -20,7 +20,7 @@ class _Commands(click.Group):
     """Finds the command `name` as `command` in the module of that name, and turns errors into one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return ["align", "batch", "rate", "index", "match", "lab"]
+        return ["align", "retime", "batch", "rate", "index", "match", "lab"]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         known = cmd_name in self.list_commands(ctx)

@@ -1,0 +1,106 @@
+"""Samples to sound files, in the format that the extension names."""
+
+import io
+from collections.abc import Iterable
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from midialign.audio.decode import Recording, open_frames, resampled
+from midialign.errors import MidialignError
+from midialign.files import PathLike, atomic
+
+_BLOCK = 1 << 16  # samples handed to the encoder at a time
+_BITS_PER_CHANNEL = 96_000  # a second, in the lossy formats
+_FORMATS = {  # extension: (container, codec)
+    ".wav": ("wav", "pcm_s16le"),
+    ".flac": ("flac", "flac"),
+    ".aif": ("aiff", "pcm_s16be"),
+    ".aiff": ("aiff", "pcm_s16be"),
+    ".mp3": ("mp3", "libmp3lame"),
+    ".ogg": ("ogg", "libopus"),
+    ".opus": ("ogg", "libopus"),
+    ".m4a": ("ipod", "aac"),
+}
+# The two sides may hold different things, which joint stereo would leak into each other.
+_CODEC_OPTIONS = {
+    "libmp3lame": {"joint_stereo": "0", "compression_level": "7"},
+    "aac": {"aac_coder": "fast", "aac_ms": "0", "aac_is": "0"},
+    "libopus": {"compression_level": "3"},
+}
+
+
+def audio_format(path: PathLike) -> tuple[str, str]:
+    """The container and codec that a file's extension names."""
+    if (found := _FORMATS.get(Path(path).suffix.lower())) is None:
+        raise MidialignError(
+            f"{path} does not end in a sound format that can be written: {' '.join(_FORMATS)}"
+        )
+    return found
+
+
+def write_audio(path: PathLike, samples: np.ndarray, rate: int) -> None:
+    """Save samples from -1 to 1, shaped (frames,) or (2, frames)."""
+    _write(path, *audio_format(path), _frames(samples, rate))
+
+
+def write_decoded(path: PathLike, recording: Any) -> None:
+    """Save a recording at its own rate, from the sample that alignments call time zero.
+
+    `recording` is a path, which keeps its channels, or a Recording.
+    """
+    container, codec = audio_format(path)
+    codec = codec.replace("s16", "s24")
+    if isinstance(recording, Recording):
+        return _write(path, container, codec, _frames(recording.samples, recording.rate))
+    with open_frames(recording, []) as frames:
+        return _write(path, container, codec, frames)
+
+
+def bare_mp3(samples: np.ndarray, rate: int, bit_rate: int) -> bytes:
+    """Mono MP3 frames without tags. They start with the encoder's delay, which nothing declares."""
+    data = io.BytesIO()
+    with av.open(data, "w", "mp3", options={"write_xing": "0", "id3v2_version": "0"}) as file:
+        _encode(file, "libmp3lame", _frames(samples, rate), bit_rate)
+    return data.getvalue()
+
+
+def _frames(samples: np.ndarray, rate: int) -> Iterable[av.AudioFrame]:
+    channels = np.atleast_2d(samples)
+    for start in range(0, max(channels.shape[1], 1), _BLOCK):
+        block = np.ascontiguousarray(channels[:, start : start + _BLOCK], np.float32)
+        block = block if block.size else np.zeros((len(channels), 1), np.float32)
+        frame = av.AudioFrame.from_ndarray(
+            block, format="fltp", layout="mono" if len(block) == 1 else "stereo"
+        )
+        frame.sample_rate = rate
+        yield frame
+
+
+def _write(path: PathLike, container: str, codec: str, frames: Iterable[av.AudioFrame]) -> None:
+    options = {"rf64": "auto"} if container == "wav" else {}
+    with atomic(path) as scratch, scratch.open("w+b") as raw:
+        try:
+            with av.open(raw, "w", container, options=options) as file:
+                _encode(file, codec, frames, _BITS_PER_CHANNEL)
+        except av.FFmpegError as error:
+            raise MidialignError(f"{path} cannot be written: {error.strerror}") from error
+
+
+def _encode(file: Any, codec: str, frames: Iterable[av.AudioFrame], bits_per_channel: int) -> None:
+    frames = iter(frames)
+    first = next(frames)
+    rates = av.Codec(codec, "w").audio_rates or [first.sample_rate]
+    rate = min((each for each in rates if each >= first.sample_rate), default=max(rates))
+    layout = {1: "mono", 2: "stereo"}.get(first.layout.nb_channels, first.layout.name)
+    stream = file.add_stream(codec, rate=rate, layout=layout, options=_CODEC_OPTIONS.get(codec, {}))
+    stream.bit_rate = bits_per_channel * first.layout.nb_channels
+    count = 0
+    for frame in resampled(chain([first], frames), stream.format.name, layout, rate):
+        frame.pts, frame.time_base, count = count, Fraction(1, rate), count + frame.samples
+        file.mux(stream.encode(frame))
+    file.mux(stream.encode(None))

@@ -1,0 +1,207 @@
+"""What a synthesizer remembers at a place in the music, and the messages that take it to another place."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from midialign.midi.events import BEND, CONTROL, KEY_SIGNATURE, META, PORT, PRESSURE, PROGRAM, SYSEX
+from midialign.midi.retime.source import Message, Source, is_meta
+
+# A slot is one thing that is remembered: (kind, port, which). Its value is the messages that set it,
+# the last of which names the track. A state lists its slots in the order in which they were set.
+Slot = tuple[int, int, Any]
+State = dict[Slot, tuple[Message, ...]]
+
+# The kinds of slot, in the order in which they are restored.
+_PORT, _SYSEX, _PROGRAM, _CONTROL, _PARAMETER, _SELECTION, _WHEEL, _KEY = range(8)
+
+_BANKS, _PEDALS = (0, 32), (64, 66)
+_DATA, _DATA_FINE, _DATA_STEPS = 6, 38, (96, 97)
+_RPN, _NRPN = 101, 99  # each selects a parameter's high byte, and the controller below it the low byte
+_RESET_CONTROLLERS, _MONO, _POLY = 121, 126, 127
+_MOMENTARY = (84, 120, 123, 124, 125)
+_CLEARED_BY_RESET = (1, 11, 64, 65, 66, 67)
+_CONTROL_DEFAULTS = {7: 100, 8: 64, 10: 64, 11: 127, 91: 40, 122: 127} | dict.fromkeys(range(70, 80), 64)
+# Bend range, fine and coarse tuning, modulation depth; GS and XG's changes to a sound, centred on 64.
+_PARAMETER_DEFAULTS = {
+    (_RPN, 0, 0): (2, 0),
+    (_RPN, 0, 1): (64, 0),
+    (_RPN, 0, 2): (64,),
+    (_RPN, 0, 5): (0, 64),
+}
+_PARAMETER_DEFAULTS |= {(_NRPN, high, low): (64,) for high in (1, 24) for low in range(128)}
+_UNIVERSAL_DEFAULTS = {b"\4\1": b"\x7f\x7f", b"\4\2": b"\0\x40", b"\4\3": b"\0\x40", b"\4\4": b"\0\x40"}
+
+
+def is_reset(sysex: bytes) -> bool:
+    """Whether a SysEx message is a GM, GS or XG reset."""
+    match list(sysex[:7]):
+        case [0x7E, _, 9, *_] | [0x41, _, 0x42, 0x12, 0 | 0x40, 0, 0x7F] | [0x43, _, 0x4C, 0, 0, 0x7E, _]:
+            return True
+    return False
+
+
+def states_before(source: Source, rows: Iterable[int]) -> dict[int, State]:
+    """The state that the events before each of these rows leave."""
+    events = source.events
+    lasting = (events["status"] >= CONTROL) & (events["status"] != META) | is_meta(
+        events, PORT, KEY_SIGNATURE
+    )
+    state: State = {}
+    states, done = {}, 0
+    for stop in sorted(set(rows)):
+        found = done + np.flatnonzero(lasting[done:stop])
+        fields = events[["track", "status", "data1", "data2"]][found].tolist()
+        for row, port, values in zip(found.tolist(), source.ports[found].tolist(), fields, strict=True):
+            if values[1] < SYSEX:
+                _follow_channel(state, port, Message(*values))
+            else:
+                _follow_system(state, port, Message(*values, source.payload(row)), source.is_setup[row])
+        states[stop], done = dict(state), stop
+    return states
+
+
+def lift_pedals(state: State) -> list[Message]:
+    """The messages that let go of the pedals that are down. `state` is updated."""
+    lifted = {
+        slot: (messages[0]._replace(data2=0),)
+        for slot, messages in state.items()
+        if slot[0] == _CONTROL and slot[2][1] in _PEDALS and messages[0].data2 >= 64
+    }
+    state.update(lifted)
+    return [messages[0] for messages in lifted.values()]
+
+
+def with_sysex_of(state: State, other: State) -> State:
+    """`state`, with the SysEx settings that only `other` has."""
+    return {slot: value for slot, value in other.items() if slot[0] == _SYSEX} | state
+
+
+def restore(source: Source, current: State, wanted: State, soon: State) -> list[Message]:
+    """The messages that turn `current` into `wanted`.
+
+    What `wanted` never set goes back to its default, unless the music sets it by the state `soon`.
+    """
+    defaults = {
+        slot: _default(source, slot, value)
+        for slot, value in current.items()
+        if slot not in wanted and slot not in soon
+    }
+    target = {slot: value for slot, value in defaults.items() if value} | wanted
+    changes = {slot: value for slot, value in target.items() if not _same(value, current.get(slot, ()))}
+    for (kind, port, which), value in list(changes.items()):  # these leave other slots changed too
+        if kind == _PROGRAM:
+            banks = [(_CONTROL, port, (which, bank)) for bank in _BANKS]
+            changes |= {
+                slot: target[slot] for slot in banks if slot in target and target[slot][0] not in value
+            }
+        elif kind == _PARAMETER:
+            slot = (_SELECTION, port, which[0])
+            changes[slot] = target.get(slot) or _default(source, slot, value)
+    ordered = sorted(changes.items(), key=lambda change: change[0][0])
+    messages = [message._replace(track=value[-1].track) for _, value in ordered for message in value]
+    return _with_banks_cleared(messages, current)
+
+
+def _with_banks_cleared(messages: list[Message], current: State) -> list[Message]:
+    """A program that was chosen before any bank must not be looked up in the bank that is selected now."""
+    selected = {(value[0].status, slot[2][1]) for slot, value in current.items() if _is_bank(slot, value)}
+    cleared: list[Message] = []
+    for message in messages:
+        if message.status & 0xF0 == PROGRAM:
+            status = CONTROL | message.status & 15
+            given = {each.data1 for each in cleared[-2:] if each.status == status}
+            missing = [bank for bank in _BANKS if (status, bank) in selected and bank not in given]
+            cleared += [Message(message.track, status, bank) for bank in missing]
+        cleared.append(message)
+    return cleared
+
+
+def _is_bank(slot: Slot, value: tuple[Message, ...]) -> bool:
+    return slot[0] == _CONTROL and slot[2][1] in _BANKS and value[0].data2 > 0
+
+
+def _same(one: tuple[Message, ...], other: tuple[Message, ...]) -> bool:
+    return [message[1:] for message in one] == [message[1:] for message in other]
+
+
+def _set(state: State, slot: Slot, *messages: Message) -> None:
+    state.pop(slot, None)
+    state[slot] = messages
+
+
+def _follow_channel(state: State, port: int, message: Message) -> None:
+    kind, channel, number = message.status & 0xF0, message.status & 15, message.data1
+    selection = (_SELECTION, port, channel)
+    if kind in (BEND, PRESSURE):
+        state[_WHEEL, port, message.status] = (message,)
+    elif kind == PROGRAM:
+        banks = [each for bank in _BANKS for each in state.get((_CONTROL, port, (channel, bank)), ())]
+        state[_PROGRAM, port, channel] = (*banks, message)
+    elif _NRPN - 1 <= number <= _RPN:
+        other_half = [each for each in state.get(selection, ()) if each.data1 == number ^ 1]
+        state[selection] = tuple(sorted([*other_half, message], key=lambda each: -each.data1))
+    elif number in (_DATA, _DATA_FINE, *_DATA_STEPS):
+        chosen = state.get(selection, ())
+        if len(chosen) == 2 and (chosen[0].data2, chosen[1].data2) != (127, 127):
+            slot = (_PARAMETER, port, (channel, chosen[0].data1, chosen[0].data2, chosen[1].data2))
+            data = [each for each in state.get(slot, ())[2:] if number != _DATA][:128]
+            _set(state, slot, *chosen, *(each for each in data if each.data1 != _DATA_FINE), message)
+    elif number == _RESET_CONTROLLERS:
+        controls = [(_CONTROL, port, (channel, each)) for each in _CLEARED_BY_RESET]
+        for slot in [
+            *controls,
+            selection,
+            (_WHEEL, port, BEND | channel),
+            (_WHEEL, port, PRESSURE | channel),
+        ]:
+            state.pop(slot, None)
+    elif number not in _MOMENTARY:
+        _set(state, (_CONTROL, port, (channel, min(number, _MONO))), message)
+
+
+def _follow_system(state: State, port: int, message: Message, is_setup: bool) -> None:
+    if message.status == META:
+        slot = (_PORT, 0, message.track) if message.data1 == PORT else (_KEY, 0, None)
+        state[slot] = (message,)
+    elif not is_reset(message.payload):
+        _set(state, (_SYSEX, port, _address(message.payload)), message)
+    elif not is_setup:  # in the set-up, the order of the tracks is no order of play
+        for slot in [slot for slot in state if slot[1] == port and slot[0] not in (_PORT, _KEY)]:
+            del state[slot]
+
+
+def _address(sysex: bytes) -> tuple[bytes, int]:
+    """What a SysEx message sets, without the value. An unknown message is a setting of its own."""
+    match list(sysex[:4]):
+        case [0x41, _, 0x42 | 0x45, 0x12]:  # Roland
+            return sysex[:7], len(sysex)
+        case [0x43, _, 0x4C, _]:  # Yamaha
+            return sysex[:6], len(sysex)
+        case [0x7F, _, 4, _]:  # universal device control
+            return sysex[:4], len(sysex)
+    return sysex, 0
+
+
+def _default(source: Source, slot: Slot, value: tuple[Message, ...]) -> tuple[Message, ...]:
+    """The messages that put a slot back as it is at power-on, or none if that is not known."""
+    kind, _, which = slot
+    last = value[-1]
+    if kind == _PROGRAM:
+        return (last._replace(data1=0),)
+    if kind == _CONTROL:
+        number = _POLY if which[1] == _MONO else which[1]
+        return (last._replace(data1=number, data2=_CONTROL_DEFAULTS.get(number, 0)),)
+    if kind == _PARAMETER and which[1:] in _PARAMETER_DEFAULTS:
+        data = zip((_DATA, _DATA_FINE), _PARAMETER_DEFAULTS[which[1:]], strict=False)
+        return (*value[:2], *(last._replace(data1=number, data2=byte) for number, byte in data))
+    if kind == _SELECTION:
+        return last._replace(data1=_RPN, data2=127), last._replace(data1=_RPN - 1, data2=127)
+    if kind == _WHEEL:
+        return (last._replace(data1=0, data2=64 if which & 0xF0 == BEND else 0),)
+    if kind == _KEY:
+        return (last._replace(payload=source.key_signature(b"\0\0")),)
+    if kind == _SYSEX and last.payload[:1] == b"\x7f" and last.payload[2:4] in _UNIVERSAL_DEFAULTS:
+        return (last._replace(payload=last.payload[:4] + _UNIVERSAL_DEFAULTS[last.payload[2:4]] + b"\xf7"),)
+    return ()

@@ -1,0 +1,94 @@
+"""A whole result as JSON, and back."""
+
+import base64
+import os
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from midialign.alignment.result import Result, Verdict
+from midialign.alignment.segment import Segment
+from midialign.documents import expecting, read_document, write_document
+from midialign.files import PathLike
+from midialign.limits import MAX_SECONDS
+from midialign.midi.reader import parse
+from midialign.midi.score import Score
+from midialign.midi.writer import encode
+
+_KIND, _VERSION = "result", 1
+_PLAIN_FIELDS: dict[str, Any] = {
+    "verdict": str,
+    "confidence": float,
+    "audio_coverage": float,
+    "midi_coverage": float,
+    "audio_duration": float,
+    "method": str,
+    "transposition": int,
+    "tuning_cents": float,
+}
+_SEGMENT_FIELDS = ("midi_times", "audio_times", "confidences")
+
+
+def save_result(result: Result, path: PathLike) -> None:
+    """Save `result`. Its files are named relative to `path`, so that their folder can be moved."""
+    folder = Path(path).absolute().parent
+    is_file = isinstance(result.recording, str | os.PathLike)
+    fields = {name: kind(getattr(result, name)) for name, kind in _PLAIN_FIELDS.items()} | {
+        "paper_score": None if result.paper_score is None else float(result.paper_score),
+        "absent_parts": [int(index) for index in result.absent_parts],
+        "damage": result.damage,
+        "audio": _relative(result.recording, folder) if is_file else None,
+        "midi": _relative(result.score.name, folder),
+        "segments": [
+            {name: getattr(each, name).tolist() for name in _SEGMENT_FIELDS} for each in result.segments
+        ],
+        "midi_base64": base64.b64encode(encode(result.score.file)).decode(),
+    }
+    write_document(path, _KIND, _VERSION, fields, indent=None)
+
+
+def load_result(path: PathLike) -> Result:
+    """Read what `Result.save` or `align --save` wrote."""
+    fields, folder = read_document(path, _KIND, _VERSION), Path(path).absolute().parent
+    with expecting(path):
+        name = os.path.normpath(folder / fields["midi"])
+        score = Score.of(parse(base64.b64decode(fields["midi_base64"]), f"the MIDI in {path}"), name)
+        result = Result(
+            score=score,
+            segments=tuple(
+                Segment(*(np.array(each[name], float) for name in _SEGMENT_FIELDS))
+                for each in fields["segments"]
+            ),
+            paper_score=None if fields["paper_score"] is None else float(fields["paper_score"]),
+            absent_parts=tuple(range(len(score.parts))[index] for index in fields["absent_parts"]),
+            damage=tuple(map(str, fields["damage"])),
+            recording=fields["audio"] and os.path.normpath(folder / fields["audio"]),
+            **{name: kind(fields[name]) for name, kind in _PLAIN_FIELDS.items()},
+        )
+        _check(result)
+    return result
+
+
+def _relative(path: PathLike, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # on another drive
+        return str(path)
+
+
+def _check(result: Result) -> None:
+    if result.verdict not in get_args(Verdict):
+        raise ValueError(f"{result.verdict!r} is not a verdict")
+    shares = [result.confidence, result.audio_coverage, result.midi_coverage]
+    sizes = [result.tuning_cents / 1200, result.transposition / 127, result.audio_duration / MAX_SECONDS]
+    if not np.all(np.abs(shares + sizes) <= 1 + 1e-6):
+        raise ValueError("a number is out of range")
+    reached = -np.inf
+    for number, segment in enumerate(result.segments, 1):
+        knots = np.array([segment.midi_times, segment.audio_times, segment.confidences])
+        if knots.ndim != 2 or knots.shape[1] < 2 or not np.all(np.abs(knots) <= 2 * MAX_SECONDS):
+            raise ValueError(f"segment {number} is not a list of times")
+        if np.diff(knots[:2]).min() < 0 or knots[0, -1] == knots[0, 0] or knots[1, 0] < reached - 1e-6:
+            raise ValueError(f"the times of segment {number} do not rise")
+        reached = knots[1, -1]

@@ -1,0 +1,141 @@
+"""A result in plain words, for the terminal, the page and the notebook."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from midialign.alignment.result import Result
+from midialign.midi.score import Part
+from midialign.report import summary
+from midialign.report.key import key_name
+
+_MOST_LISTED = 8
+_LABEL_WIDTH = 11
+
+
+def findings(result: Result, *, written: bool = False, keep_key: bool = False) -> list[tuple[str, str]]:
+    """(label, text) for each thing worth saying.
+
+    The details of a no-match mean little, so they are given only if the retimed file was `written` anyway.
+    """
+    lines = [("Verdict", f"{result.verdict}: {meaning(result)}"), ("Confidence", _confidence(result))]
+    if result.segments and (written or result.verdict != "no-match"):
+        done = "the notes keep the MIDI's key" if keep_key else "the notes were transposed to it"
+        lines += [("Key", _key(result, done if written else "")), ("Tuning", _tuning(result.tuning_cents))]
+        lines += [("Tempo", _tempo(result)), ("Coverage", _coverage(result)), *_structure(result)]
+        if result.score.played_freely:
+            lines.append(("Note", "the MIDI was played in freely, so its bars and beats are not the music's"))
+    lines += [("Damage", fault) for fault in result.damage]
+    return [(label, text) for label, text in lines if text]
+
+
+def as_text(lines: Iterable[tuple[str, str]]) -> str:
+    """Two columns. Names from a file cannot move the cursor or start a line of their own."""
+    return "\n".join(f"{label:<{_LABEL_WIDTH}} {printable(text)}" for label, text in lines)
+
+
+def printable(text: str) -> str:
+    return "".join(each if each.isprintable() else " " if each.isspace() else "?" for each in text)
+
+
+def meaning(result: Result) -> str:
+    """The verdict, for someone who has not read the manual."""
+    return {
+        "match": "the recording plays this MIDI",
+        "unsure": "this may be the same music; listen before you rely on it",
+        "no-match": "the recording does not seem to play this MIDI",
+    }[result.verdict]
+
+
+def clock(seconds: float) -> str:
+    """A time like 1:05 or 1:02:05."""
+    minutes, second = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+
+
+def span(start: float, end: float) -> str:
+    return f"{clock(start)}-{clock(max(round(end), start + 1))}"
+
+
+def bar_range(first: int, last: int) -> str:
+    return f"bar {first}" if first == last else f"bars {first}-{last}"
+
+
+def part_name(part: Part, parts: Sequence[Part]) -> str:
+    """What to call a part, so that it differs from the others."""
+    name = part.name or f"track {part.track + 1}"
+    shared = any(
+        other is not part and (other.name or other.track) == (part.name or part.track) for other in parts
+    )
+    return f"{name} (channel {part.channel + 1})" if shared else name
+
+
+def _confidence(result: Result) -> str:
+    if result.paper_score is not None:
+        return f"{result.confidence:.2f}, from the paper's score of {result.paper_score:.3f}"
+    if result.verdict == "no-match":
+        return f"{result.confidence:.2f}"
+    return f"{result.confidence:.2f}: about {result.confidence:.0%} of the notes should be within 50 ms"
+
+
+def _key(result: Result, retiming: str) -> str:
+    name, steps = key_name(result.score, result.transposition), result.transposition
+    if not steps:
+        return f"{name}, as in the MIDI" if name else "as in the MIDI"
+    interval = f"{abs(steps)} semitone{'s' * (abs(steps) > 1)} {'above' if steps > 0 else 'below'} the MIDI"
+    return "; ".join(filter(None, [f"{name}, {interval}" if name else interval, retiming]))
+
+
+def _tuning(cents: float) -> str:
+    whole = round(cents)
+    offset = f"{abs(whole)} cent{'s' * (abs(whole) > 1)} {'sharp' if whole > 0 else 'flat'}"
+    return f"A = {440 * 2 ** (cents / 1200):.1f} Hz, {offset}" if whole else "A = 440 Hz"
+
+
+def _tempo(result: Result) -> str:
+    if (tempo := summary.typical_tempo(result)) is None:
+        return ""
+    change = round(100 * (tempo[1] - 1))
+    relation = (
+        f"{abs(change)}% {'faster' if change > 0 else 'slower'} than the MIDI" if change else "as in the MIDI"
+    )
+    return relation if result.score.played_freely else f"about {tempo[0]:.0f} BPM, {relation}"
+
+
+def _coverage(result: Result) -> str:
+    return f"{result.audio_coverage:.0%} of the recording, {result.midi_coverage:.0%} of the MIDI"
+
+
+def _structure(result: Result) -> list[tuple[str, str]]:
+    uneven, parts = summary.not_played_once(result), result.score.parts
+    times = {bars: "twice" if bars.times_played == 2 else f"{bars.times_played} times" for bars in uneven}
+    order = summary.form(result)
+    goes_back = any(after.first_bar < before.last_bar for before, after in pairwise(order))
+    doubts = [
+        f"{span(each.audio_start, each.audio_end)} ({bar_range(each.first_bar, each.last_bar)})"
+        for each in summary.doubtful(result)
+    ]
+    return [
+        (
+            "Repeated",
+            _listed([f"{_place(bars)} (played {times[bars]})" for bars in uneven if bars.times_played]),
+        ),
+        ("Left out", _listed([_place(bars) for bars in uneven if not bars.times_played])),
+        ("Order", _listed([bar_range(each.first_bar, each.last_bar) for each in order]) if goes_back else ""),
+        ("No MIDI", _listed([span(start, end) for start, end in summary.gaps(result)])),
+        ("Doubtful", _listed(doubts)),
+        ("Not heard", _listed([part_name(parts[index], parts) for index in result.absent_parts])),
+    ]
+
+
+def _place(bars: summary.Bars) -> str:
+    if not (bars.first_beat or bars.last_beat):
+        return bar_range(bars.first_bar, bars.last_bar)
+    ends = [(bars.first_bar, bars.first_beat), (bars.last_bar, bars.last_beat)]
+    return " to ".join(
+        dict.fromkeys(f"bar {bar} beat {beat}" if beat else f"bar {bar}" for bar, beat in ends)
+    )
+
+
+def _listed(items: list[str]) -> str:
+    more = f", and {len(items) - _MOST_LISTED} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(items[:_MOST_LISTED]) + more
