@@ -17,11 +17,12 @@ from midialign.features.grid import ANY_ONSET, FRAME_SECONDS, ONSET_COLUMNS, PIT
 from midialign.features.inputs import FRAME_INPUTS, PITCH_INPUTS, inputs_of
 from midialign.features.network import CONTEXT, DRUM_OUTPUTS
 
-SPAN, SPANS_A_STEP = 16, 16
+SPAN, SPANS_A_STEP, SILENT_SHARE = 16, 32, 0.2
+WEIGHT_DECAY = 0.02
 FRAME_WIDTH, PITCH_WIDTH, PITCH_NARROW = 96, 32, 16
 ONSET_SPREAD_TICKS = 0.7
 STRUCK_SECONDS = 1.5  # after this, a piano or guitar note is too faint to ask for
-ONSET_WEIGHT, DRUM_WEIGHT = 5.0, 1.2
+ONSET_WEIGHT, DRUM_WEIGHT = 8.0, 1.2
 
 
 def across_time(hidden, layer):
@@ -44,12 +45,32 @@ class Network(nn.Module):
         with torch.no_grad():
             self.frame_out.bias[: DRUM_OUTPUTS + 1 + TICKS] = torch.tensor([-4.0] * DRUM_OUTPUTS + [-2.5] + [-5.5] * TICKS)
 
-    def forward(self, by_pitch, by_frame):
+    def forward(self, by_pitch, by_frame, spans, pitches):
+        """`by_pitch` has one row for each pair of `spans` and `pitches`."""
         frame = self.frame_out(across_time(relu(self.frame_in(by_frame)), self.frame_time))
         drums, shared, context = frame.split([DRUM_OUTPUTS, 1 + TICKS, PITCH_WIDTH], dim=-1)
-        hidden = relu(self.pitch_in(by_pitch) + self.register + context[:, :, None])
+        hidden = relu(self.pitch_in(by_pitch) + self.register[pitches, None] + context.index_select(0, spans))
         out = self.pitch_out(across_time(hidden, self.pitch_time)) + self.pitch_skip(hidden)[:, 1:-1]
-        return out + shared[:, 1:-1, None], drums[:, 1:-1]
+        return out + shared.index_select(0, spans)[:, 1:-1], drums[:, 1:-1]
+
+
+class Orthogonal(torch.optim.Optimizer):
+    """Momentum with its singular values evened out (Muon). PyTorch's uses bfloat16, which is slow on a CPU."""
+
+    def __init__(self, matrices, lr):
+        super().__init__(matrices, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self):
+        rate = self.param_groups[0]["lr"]
+        for matrix in self.param_groups[0]["params"]:
+            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix)).lerp_(matrix.grad, 0.05)
+            tall, update = len(matrix) > matrix.shape[1], matrix.grad.lerp(momentum, 0.95)
+            update = (update.T if tall else update) / (update.norm() + 1e-12)
+            for _ in range(5):
+                gram = update @ update.T
+                update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
+            matrix.mul_(1 - rate * WEIGHT_DECAY).sub_(update.T if tall else update, alpha=rate)
 
 
 def load(path):
@@ -71,24 +92,27 @@ def load(path):
 
 
 def batch(reels, rng):
+    """Spans of frames. Pitches that are silent throughout one are sampled thinly, and weighted up."""
     rows = []
-    for _ in range(SPANS_A_STEP):
+    for span in range(SPANS_A_STEP):
         long, short, tones, onsets = reels[rng.integers(len(reels))]
         first = rng.integers(len(long) - SPAN)
         by_pitch, by_frame = inputs_of(long, short, first - CONTEXT, SPAN + 2 * CONTEXT)
-        rows.append((by_pitch[:, 1:-1].transpose(1, 2, 0), by_frame, tones[first:][:SPAN], onsets[first:][:SPAN]))
-    return [torch.from_numpy(np.stack(column)).float() for column in zip(*rows, strict=True)]
+        tones, onsets = tones[first:][:SPAN].astype("f4"), onsets[first:][:SPAN].astype("f4")
+        targets = np.concatenate([tones[:, None], onsets[..., :PITCHES]], axis=1).transpose(2, 0, 1)
+        chances = np.where(targets.any(axis=(1, 2)), 1, SILENT_SHARE).astype("f4")
+        pitches = np.flatnonzero(rng.random(PITCHES) < chances)
+        inputs = by_pitch[:, 1:-1, pitches].T, by_frame[None], np.full(len(pitches), span), pitches
+        rows.append((*inputs, targets[pitches], 1 / chances[pitches], onsets[None, ..., PITCHES:]))
+    return [torch.from_numpy(np.concatenate(column)).contiguous() for column in zip(*rows, strict=True)]
 
 
-def losses(network, by_pitch, by_frame, tones, onsets):
-    out, drums = network(by_pitch.contiguous(), by_frame)
-    return torch.stack(
-        [
-            binary_cross_entropy_with_logits(out[..., 0], tones),
-            binary_cross_entropy_with_logits(out[..., 1:], onsets[..., :PITCHES].transpose(2, 3)) * ONSET_WEIGHT,
-            binary_cross_entropy_with_logits(drums, onsets[..., PITCHES:].flatten(2)) * DRUM_WEIGHT,
-        ]
-    )
+def losses(network, by_pitch, by_frame, spans, pitches, targets, weights, drum_targets):
+    out, drums = network(by_pitch, by_frame, spans, pitches)
+    each = weights @ binary_cross_entropy_with_logits(out, targets, reduction="none").mean(dim=1)
+    each = each / (SPANS_A_STEP * PITCHES)
+    drum_loss = binary_cross_entropy_with_logits(drums, drum_targets.flatten(2))
+    return torch.stack([each[0], each[1:].mean() * ONSET_WEIGHT, drum_loss * DRUM_WEIGHT])
 
 
 if __name__ == "__main__":
@@ -103,7 +127,7 @@ if __name__ == "__main__":
     reels, rng, network = [load(path) for path in sorted(args.reels.glob("*.npz"))], np.random.default_rng(0), Network()
     matrices = [value for name, value in network.named_parameters() if name.endswith("weight")]
     others = [value for name, value in network.named_parameters() if not name.endswith("weight")]
-    optimizers = [torch.optim.Muon(matrices, lr=0.012, weight_decay=0.02), torch.optim.Adam(others, lr=0.004)]
+    optimizers = [Orthogonal(matrices, lr=0.012), torch.optim.Adam(others, lr=0.004)]
     rate = lambda step: min((step + 1) / 100, 1.0, 1.4 * (1 - step / args.steps))  # noqa: E731
     schedules = [torch.optim.lr_scheduler.LambdaLR(optimizer, rate) for optimizer in optimizers]
     recent = []

@@ -47,7 +47,7 @@ def tuning_of(samples: np.ndarray) -> float:
     hop = max(_LONG // 2, len(samples) // _TUNING_FRAMES)
     first_bin, last_bin = 36, 500
     blocks = _transforms(samples, _LONG, hop, len(samples) // hop + 1)
-    magnitudes = np.vstack([np.abs(block[:, first_bin:last_bin]) for _, block in blocks])
+    magnitudes = np.vstack([np.abs(block[first_bin:last_bin].T) for _, block in blocks])
     logs = np.log(magnitudes + 1e-12)
     left, middle, right = logs[:, :-2], logs[:, 1:-1], logs[:, 2:]
     peak = (middle > left) & (middle > right)
@@ -64,13 +64,14 @@ def _window(size: int) -> np.ndarray:
 
 
 def _transforms(samples: np.ndarray, size: int, hop: int, count: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Blocks of a centred short-time Fourier transform, each with the index of its first frame."""
-    step = _BLOCK_SAMPLES // size
-    windowed, out = np.empty((step, size), np.float32), np.empty((step, size // 2 + 1), np.complex64)
+    """Blocks of a centred Fourier transform, (bins, frames), each with the index of its first frame."""
+    step = _BLOCK_SAMPLES // size + 8  # not a power of two, whose strides would collide in the cache
+    windowed, out = np.empty((step, size), np.float32), np.empty((size // 2 + 1, step), np.complex64)
     for first in range(0, count, step):
         _cut_frames(samples, first * hop - size // 2, hop, _window(size), windowed)
         # Without a norm, NumPy transforms in double precision, at a fifth of the speed.
-        yield first, np.fft.rfft(windowed, norm="forward", out=out)[: count - first]
+        np.fft.rfft(windowed, norm="forward", out=out.T)
+        yield first, out
 
 
 def _band_power(samples: np.ndarray, size: int, hop: int, count: int, semitones: np.ndarray) -> np.ndarray:
@@ -82,7 +83,7 @@ def _band_power(samples: np.ndarray, size: int, hop: int, count: int, semitones:
     weights = weights[bands, bins].astype(np.float32)
     power = np.empty((count, len(centres)), np.float32)
     for first, block in _transforms(samples, size, hop, count):
-        _sum_bands(block, bands, bins, weights, power[first : first + len(block)])
+        _sum_bands(block.view(np.float32), bands, bins, weights, power[first : first + block.shape[1]])
     return power
 
 
@@ -102,18 +103,13 @@ def _cut_frames(samples: np.ndarray, start: int, hop: int, window: np.ndarray, o
 def _sum_bands(
     block: np.ndarray, bands: np.ndarray, bins: np.ndarray, weights: np.ndarray, out: np.ndarray
 ) -> None:
-    """Time is made the inner axis, so that each weight is applied to many frames at once."""
-    frames = len(block)
-    power = np.empty((block.shape[1], frames), np.float32)
-    sums = np.zeros((out.shape[1], frames), np.float32)
-    for frame in range(frames):
-        for index in range(block.shape[1]):
-            value = block[frame, index]
-            power[index, frame] = value.real * value.real + value.imag * value.imag
+    """`block` has real and imaginary parts side by side. Each weight is applied to many frames at once."""
+    sums = np.zeros((out.shape[1], block.shape[1]), np.float32)
     for entry in range(len(weights)):
-        source, target, weight = power[bins[entry]], sums[bands[entry]], weights[entry]
-        for frame in range(frames):
-            target[frame] += weight * source[frame]
-    for frame in range(frames):
+        band, row, weight = np.uint64(bands[entry]), np.uint64(bins[entry]), weights[entry]
+        for part in range(block.shape[1]):
+            sums[band, part] += weight * block[row, part] * block[row, part]
+    for frame in range(len(out)):
+        real, imaginary = np.uint64(2 * frame), np.uint64(2 * frame + 1)
         for band in range(out.shape[1]):
-            out[frame, band] = sums[band, frame]
+            out[frame, band] = sums[band, real] + sums[band, imaginary]

@@ -1,53 +1,112 @@
 """The default aligner's steps, in order."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from midialign.alignment.coverage import audio_coverage, midi_coverage
-from midialign.alignment.default.coarse import CoarsePass
+from midialign.alignment.default.assembly import segments_of
+from midialign.alignment.default.clues import clues_of
+from midialign.alignment.default.coarse import CoarsePass, Outline
+from midialign.alignment.default.confidence import trust_of, verdict_of
 from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.fine import FinePass, Refined
-from midialign.alignment.default.guess import KEYS, guesses
-from midialign.alignment.default.seams import has_onsets, joined, settled
+from midialign.alignment.default.guess import FRAMES, guesses
+from midialign.alignment.default.parts import part_fits, reweighted
+from midialign.alignment.default.passage import Passage
+from midialign.alignment.default.seams import bridged, has_onsets, settled
 from midialign.alignment.default.settings import Settings
 from midialign.alignment.default.steering import Steering
 from midialign.alignment.result import Result
-from midialign.alignment.segment import Segment
+from midialign.errors import MidialignError
 from midialign.features.activations import Activations
 from midialign.features.roll import Voices
 from midialign.midi.score import Score
 
-DEBUG = {}
+_DEFAULTS, _UNSTEERED = Settings(), Steering()
+_ROUGH_SLACK, _FINE_SLACK = 8, 2  # ticks that a note may be off, when parts are judged
+_LATER_REACHES = (0.4, 0.25)  # seconds
 
 
 def align(
-    activations: Activations, score: Score, settings: Settings = Settings(), steering: Steering = Steering()
+    activations: Activations, score: Score, settings: Settings = _DEFAULTS, steering: Steering = _UNSTEERED
 ) -> Result:
-    evidence, voices = Evidence.of(activations, settings), Voices.of(score.notes)
-    coarse = CoarsePass(evidence, settings, steering)
-    outlines = [coarse.outline(voices, guess) for guess in guesses(evidence, voices, KEYS, settings)]
-    outline = max(outlines, key=lambda outline: outline.gain)
-    gains = coarse.part_gains(voices, outline, len(score.parts))
-    voices = voices.weighted(gains)
-    outline = coarse.outline(voices, outline.guess)
-    voices = voices.transposed(outline.guess.transposition)
-    passages = joined(outline.passages, voices)
-    DEBUG.update(outlines=outlines, outline=outline, gains=gains, coarse=passages)
+    """Align a score with an analysed recording."""
+    if steering.anchors and steering.anchors[-1][1] > activations.duration:
+        number, (_, time) = len(steering.anchors), steering.anchors[-1]
+        raise MidialignError(f"anchor {number} is at {time:g} s, but the recording ends at {activations.duration:.2f} s")
+    evidence = Evidence.of(activations, settings)
+    outline, refined = follow(evidence, score, settings, steering)
+    key = outline.guess.transposition
+    nothing = Result(
+        score=score,
+        segments=(),
+        confidence=0.0,
+        verdict="no-match",
+        audio_coverage=0.0,
+        midi_coverage=0.0,
+        audio_duration=activations.duration,
+        method="default",
+        tuning_cents=activations.tuning_cents,
+    )
+    if not refined or not len(activations.sounding):
+        return nothing
+
+    passages = [each.passage for each in refined]
+    trust = trust_of(clues_of(refined, evidence, outline))
+    confidences = np.split(trust.onsets, np.cumsum([len(passage.midi_times) for passage in passages[:-1]], dtype=int))
+    segments = segments_of(list(zip(passages, confidences, strict=True)), score, activations.duration, steering)
+    coverages = audio_coverage(segments, activations.sounding), midi_coverage(segments, score)
+    verdict = verdict_of(trust, segments, *coverages)
+    fits = part_fits(evidence, Voices.of(score.notes).transposed(key), passages, len(score.parts), _FINE_SLACK)
+    absent = np.flatnonzero(fits < settings.absent_threshold) if verdict != "no-match" else []
+    return replace(
+        nothing,
+        segments=segments,
+        confidence=trust.confidence,
+        verdict=verdict,
+        audio_coverage=coverages[0],
+        midi_coverage=coverages[1],
+        transposition=key,
+        absent_parts=tuple(map(int, absent)),
+    )
+
+
+def follow(evidence: Evidence, score: Score, settings: Settings, steering: Steering) -> tuple[Outline, list[Refined]]:
+    """Find the key, the passages played, and the time of each of their onsets."""
+    notes = score.notes if steering.parts is None else score.notes[np.isin(score.notes["part"], steering.parts)]
+    written, coarse = Voices.of(notes), CoarsePass(evidence, settings, steering)
+
+    # Follow each likely key and tempo roughly, and learn from the best which parts are heard.
+    likely = guesses(coarse.heard(FRAMES), written, settings, steering)
+    rough = max((coarse.outline(written, guess, FRAMES) for guess in likely), key=lambda outline: outline.gain)
+    key = rough.guess.transposition
+    fits = part_fits(evidence, written.transposed(key), rough.passages, len(score.parts), _ROUGH_SLACK)
+    heard = reweighted(written, fits, settings)
+
+    # Follow those parts closely enough to see their rhythm.
+    outline = coarse.outline(heard, rough.guess, settings.coarse_frames)
+    voices = heard.transposed(key)
+    passages = bridged(outline.passages, voices)
+    if steering.max_shift is not None:
+        passages = [each for each in [_whole(passages, score)] if has_onsets(each, voices)]
+
+    # Move each onset onto its attack, the tempo curve through the onsets, and the seams onto notes.
     fine = FinePass(evidence, settings, steering)
     refined = [fine.refine(voices, passage, settings.reach_seconds, None) for passage in passages]
-    for reach in (0.4, 0.25):
-        if refined:
-            passages = settled([each.passage for each in refined], voices, fine, activations.duration)
-            refined = [fine.refine(voices, p, reach, r) for p, r in zip(passages, refined) if has_onsets(p, voices)]
-    DEBUG.update(refined=refined)
-    segments, free = [], 0.0
-    for each in refined:
-        p = each.passage
-        midi = np.r_[min(p.start, p.midi_times[0] - 1e-5), p.midi_times, max(p.stop, p.midi_times[-1] + 1e-5)]
-        audio = np.maximum(p.to_audio(midi), free + 1e-6 * np.arange(len(midi)))
-        free = audio[-1]
-        segments.append(Segment(midi, audio, np.full(len(midi), 0.9)))
-    return Result(
-        score=score, segments=tuple(segments), confidence=0.9 * bool(segments), verdict="match" if segments else "no-match",
-        audio_coverage=audio_coverage(segments, activations.sounding), midi_coverage=midi_coverage(segments, score),
-        audio_duration=activations.duration, method="default", transposition=outline.guess.transposition, tuning_cents=activations.tuning_cents,
-    )
+    for reach in _LATER_REACHES:
+        passages = [each.passage for each in refined]
+        if steering.max_shift is None:
+            passages = settled(passages, voices, fine, score.beats.bar_times)
+        pairs = zip(passages, refined, strict=True)
+        refined = [fine.refine(voices, passage, reach, before) for passage, before in pairs if has_onsets(passage, voices)]
+    return outline, refined
+
+
+def _whole(passages: list[Passage], score: Score) -> Passage:
+    """All of the score, along the longest of these passages or else as it stands."""
+    unmoved = Passage(np.array([0.0, 1.0]), np.array([0.0, 1.0]), 0, 0)
+    longest = max(passages, key=lambda passage: len(passage.midi_times), default=unmoved)
+    knots = np.linspace(0, score.duration, int(score.duration * 5) + 2)
+    shifts = np.interp(knots, longest.midi_times, longest.audio_times - longest.midi_times)
+    return Passage(knots, knots + shifts, 0.0, score.duration + 1)

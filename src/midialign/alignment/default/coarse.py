@@ -1,26 +1,28 @@
 """The coarse pass: which passages of the MIDI are played, in what order, and roughly when."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from midialign.alignment.default.curves import rising, smoothed
 from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.guess import Guess
-from midialign.alignment.default.passage import Passage, rising, smoothed
+from midialign.alignment.default.passage import Passage
 from midialign.alignment.default.settings import Settings
+from midialign.alignment.default.similarity import expected_roll, heard_steps, standardized
 from midialign.alignment.default.steering import Steering
-from midialign.alignment.default.similarity import expected_roll
-from midialign.alignment.default.viterbi import Path, Prices, best_path
-from midialign.features.grid import FRAME_SECONDS, PITCHES
+from midialign.alignment.default.viterbi import NOWHERE, Path, Prices, best_path
+from midialign.features.grid import FRAME_SECONDS
 from midialign.features.roll import Voices
 
 _BLOCK_ROWS = 128
-_MOST_CELLS = 30e6  # past this, a coarser pass goes first and confines the path
-_CONFINED_SECONDS = 60.0
+_MOST_CELLS = 25e6  # past this, a coarser pass goes first and confines the path
+_CONFINED_SECONDS = 45.0
 _NEAR_SECONDS = 4.0
-_ANCHORED_SECONDS, _ANCHORED_PRICE = 8.0, 4.0  # jumps near an anchor cost this many times more
-_FORBIDDEN = 1e6
+_ANCHORED_SECONDS = 6.0  # this near an anchor, the path is kept from resting or jumping
+_ANCHORED_JUMPS, _ANCHORED_GAIN = 4.0, 1.0
+_FORBIDDEN = 1e5
 _SMOOTHING_SECONDS = 0.4
 _SHORTEST_ROWS = 4
 
@@ -29,7 +31,9 @@ _SHORTEST_ROWS = 4
 class Outline:
     guess: Guess
     passages: list[Passage]
-    gain: float  # comparable between guesses for one recording and one set of voices
+    gain: float  # comparable between guesses
+    step: float
+    fits: np.ndarray  # at each step of the recording, in deviations above other places in the score
 
 
 class CoarsePass:
@@ -37,80 +41,83 @@ class CoarsePass:
 
     def __init__(self, evidence: Evidence, settings: Settings, steering: Steering) -> None:
         self.evidence, self.settings, self.steering = evidence, settings, steering
-        self._pooled: dict[int, np.ndarray] = {}
+        self._heard: dict[int, np.ndarray] = {}
 
-    def outline(self, voices: Voices, guess: Guess) -> Outline:
-        frames = self.settings.coarse_frames
-        path, spread = self._path(voices.transposed(guess.transposition), guess.speed, frames)
+    def heard(self, frames: int) -> np.ndarray:
+        if frames not in self._heard:
+            self._heard[frames] = heard_steps(self.evidence, frames, self.settings)
+        return self._heard[frames]
+
+    def outline(self, voices: Voices, guess: Guess, frames: int) -> Outline:
+        """The best path, in steps of `frames` of the network's frames."""
+        path, fits = self._path(voices.transposed(guess.transposition), guess.speed, frames)
         step = frames * FRAME_SECONDS
-        return Outline(guess, _passages(path, step, guess.speed), path.gain * step)
+        return Outline(guess, _passages(path, step, guess.speed), path.gain * step, step, fits)
 
-    def part_gains(self, voices: Voices, outline: Outline, part_count: int) -> np.ndarray:
-        """From 0 to 1 for each part: how well the recording bears it out along this outline."""
-        heard, step = self._heard(self.settings.coarse_frames), self.settings.coarse_frames * FRAME_SECONDS
-        sums, counts = np.zeros(part_count), np.zeros(part_count)
-        for passage in outline.passages:
-            played = voices.between(passage.start, passage.stop).transposed(outline.guess.transposition)
-            times = passage.to_audio(np.c_[played.starts, (played.starts + played.ends) / 2])
-            rows, columns = np.clip(np.rint(times / step).astype(int), 0, len(heard) - 1), played.columns
-            onsets = heard[rows[:, 0], PITCHES + columns]
-            fits = np.where(played.drum, onsets, (onsets + heard[rows[:, 1], columns]) / 2)
-            sums += np.bincount(played.parts, fits, part_count)
-            counts += np.bincount(played.parts, minlength=part_count)
-        typical = sums.sum() / max(counts.sum(), 1)
-        means = (sums + 10 * typical) / (counts + 10)
-        gains = 1 / (1 + np.exp(-(means - self.settings.part_threshold) / 0.15))
-        return np.maximum(gains / gains[np.unique(voices.parts)].max(), 0.03).clip(max=1)
-
-    def _heard(self, frames: int) -> np.ndarray:
-        if frames not in self._pooled:
-            self._pooled[frames] = np.ascontiguousarray(self.evidence.pooled(frames))
-        return self._pooled[frames]
-
-    def _path(self, voices: Voices, speed: float, frames: int) -> tuple[Path, float]:
-        heard, step = self._heard(frames), frames * FRAME_SECONDS
-        roll = expected_roll(voices, step * speed, self.settings)
+    def _path(self, voices: Voices, speed: float, frames: int) -> tuple[Path, np.ndarray]:
+        settings, step = self.settings, frames * FRAME_SECONDS
+        heard, roll = standardized(self.heard(frames), expected_roll(voices, step * speed, settings), step, settings)
         rows, columns = len(heard), roll.shape[1]
-        sample = heard[:: rows // 150 + 1] @ roll[:, :: columns // 400 + 1]
-        spread = float(sample.std()) + 1e-6
-        roll /= spread
-        guide, margin = None, int(_CONFINED_SECONDS / step)
-        if rows * columns > _MOST_CELLS and columns > 4 * margin:
-            factor = int(np.sqrt(rows * columns / _MOST_CELLS)) + 1
-            rough = self._path(voices, speed, frames * factor)[0].columns
-            placed = np.flatnonzero(rough >= 0)
-            guide = np.interp(np.arange(rows) / factor, placed, rough[placed]) * factor if len(placed) else np.zeros(rows)
+        anchored = np.zeros(rows, bool)
+        for _, audio_time in self.steering.anchors:
+            anchored |= np.abs(np.arange(rows) * step - audio_time) < _ANCHORED_SECONDS
+        levels = (settings.rest_level - _ANCHORED_GAIN * anchored).astype(np.float32)[:, None]
+        lows, highs = self._bounds(voices, speed, frames, rows, columns)
 
         def blocks() -> Iterator[tuple[int, np.ndarray]]:
             for first in range(0, rows, _BLOCK_ROWS):
-                low, high = 0, columns
-                if guide is not None:
-                    near = guide[max(first - _BLOCK_ROWS, 0) : first + 2 * _BLOCK_ROWS]
-                    low, high = max(int(near.min()) - margin, 0), int(near.max()) + margin
-                yield low, heard[first : first + _BLOCK_ROWS] @ roll[:, low:high]
+                block = slice(first, first + _BLOCK_ROWS)
+                low, high = int(lows[block].min()), int(highs[block].max())
+                gains = heard[block] @ roll[:, low:high]
+                gains -= levels[block]
+                np.maximum(gains, -settings.worst_fit, out=gains)
+                if self.steering.max_shift is not None:
+                    allowed = np.arange(low, high)
+                    gains[(allowed < lows[block, None]) | (allowed >= highs[block, None])] = -settings.worst_fit
+                yield low, gains
 
-        prices = self._prices(voices, rows, columns, step, speed)
-        return best_path(blocks(), replace(prices, rest=prices.rest + float(sample.mean()) / spread)), spread
+        path = best_path(blocks(), self._prices(voices, anchored, columns, step, speed))
+        return path, np.einsum("rk,kr->r", heard, roll[:, path.columns]) * (path.columns != NOWHERE)
 
-    def _prices(self, voices: Voices, rows: int, columns: int, step: float, speed: float) -> Prices:
+    def _bounds(
+        self, voices: Voices, speed: float, frames: int, rows: int, columns: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the first column that the path may use, and the one after the last."""
+        step = frames * FRAME_SECONDS
+        guide, margin = np.zeros(rows), float(columns)
+        if self.steering.max_shift is not None:
+            guide, margin = np.arange(rows) / speed, self.steering.max_shift / step + 1
+        elif rows * columns > _MOST_CELLS and columns * step > 4 * _CONFINED_SECONDS:
+            factor = int(np.sqrt(rows * columns / _MOST_CELLS)) + 1
+            rough, margin = self._path(voices, speed, frames * factor)[0].columns, _CONFINED_SECONDS / step
+            placed = np.flatnonzero(rough != NOWHERE)
+            guide = factor * np.interp(np.arange(rows) / factor, placed, rough[placed])
+        return np.clip(guide - margin, 0, columns - 1).astype(int), np.clip(guide + margin + 1, 1, columns).astype(int)
+
+    def _prices(self, voices: Voices, anchored: np.ndarray, columns: int, step: float, speed: float) -> Prices:
         settings, steering = self.settings, self.steering
-        jumps = np.full(rows, settings.jump_price / step if steering.jumps else _FORBIDDEN)
-        pins, anchored = np.full(rows, -1), np.zeros(rows, bool)
+        jump = settings.jump_price / step if steering.jumps and steering.max_shift is None else _FORBIDDEN
+        pins = np.full(len(anchored), NOWHERE)
         for midi_time, audio_time in steering.anchors:
-            pins[min(round(audio_time / step), rows - 1)] = min(round(midi_time / step / speed), columns - 1)
-            anchored |= np.abs(np.arange(rows) * step - audio_time) < _ANCHORED_SECONDS
-        jumps[anchored] *= _ANCHORED_PRICE
+            pins[min(round(audio_time / step), len(pins) - 1)] = min(round(midi_time / step / speed), columns - 1)
         times = np.arange(columns) * step * speed
-        missed = np.stack([times - voices.starts[0], voices.starts[-1] - times])
-        edges = settings.edge_price / step * np.clip(missed, 0, 1)
-        near = int(_NEAR_SECONDS / step)
-        return Prices(settings.bend_price, jumps, settings.near_jump_share, near, edges, settings.rest_level, pins)
+        starts, stops = np.clip([times - voices.starts[0], voices.starts[-1] - times], 0, 1) * settings.edge_price / step
+        return Prices(
+            bend=settings.bend_price,
+            jumps=jump * np.where(anchored, _ANCHORED_JUMPS, 1.0),
+            near_share=settings.near_jump_share * settings.jump_price / step / jump,
+            near=_NEAR_SECONDS / step,
+            rewind=settings.rewind_price,
+            starts=starts,
+            stops=stops,
+            pins=pins,
+        )
 
 
 def _passages(path: Path, step: float, speed: float) -> list[Passage]:
     passages = []
     for rows in np.split(np.arange(len(path.columns)), np.flatnonzero(path.entered)):
-        rows = rows[path.columns[rows] >= 0]
+        rows = rows[path.columns[rows] != NOWHERE]
         if len(rows) >= _SHORTEST_ROWS:
             columns = smoothed(path.columns[rows] - rows, _SMOOTHING_SECONDS / step) + rows
             midi_times = rising(columns, 0.01) * step * speed

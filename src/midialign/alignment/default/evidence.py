@@ -31,11 +31,11 @@ class Evidence:
         return cls(tones, onsets)
 
     def pooled(self, frames: int) -> np.ndarray:
-        """(steps, ROWS) of log ratios, with step n centred on frame n * `frames`."""
+        """(ROWS, steps) of log ratios, with step n centred on frame n * `frames`."""
         out = np.empty((PITCHES + ANY_ONSET + 1, self.tones.shape[1] // frames + 1), np.float32)
         _pool(self.tones, frames, frames // 2 + 1, out[:PITCHES])
         _pool(self.onsets, frames * TICKS, frames * TICKS, out[PITCHES:])
-        return np.log(out, out=out).T
+        return np.log(out, out=out)
 
     @property
     def seconds(self) -> float:

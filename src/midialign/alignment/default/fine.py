@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from midialign.alignment.default.chain import beliefs
+from midialign.alignment.default.curves import rising
 from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.onsets import Onsets, onsets_of
-from midialign.alignment.default.passage import Passage, rising
+from midialign.alignment.default.passage import Passage
 from midialign.alignment.default.settings import Settings
 from midialign.alignment.default.steering import Steering
 from midialign.alignment.default.tempo import Fit, fit_tempo
@@ -16,6 +17,7 @@ from midialign.features.roll import Voices
 
 _PEAK_TICKS = 5  # an attack is measured this far to each side of where it is believed to be
 _PEAK_SPREAD = 2.2
+_ANCHOR_SECONDS = 0.05  # how exactly people place an anchor
 _FASTEST = 8.0  # MIDI seconds in a second of the recording, between two onsets
 
 
@@ -32,7 +34,7 @@ class Refined:
 class FinePass:
     def __init__(self, evidence: Evidence, settings: Settings, steering: Steering) -> None:
         self.log_tones, self.log_onsets = np.log(evidence.tones), np.log(evidence.onsets)
-        self.settings, self.steering = settings, steering
+        self.evidence, self.settings, self.steering = evidence, settings, steering
 
     def onsets(self, voices: Voices, passage: Passage, reach_seconds: float) -> Onsets:
         reach = max(round(reach_seconds / TICK_SECONDS), 1)
@@ -49,17 +51,30 @@ class FinePass:
             spreads = np.minimum(spreads, 0.3 * spreads + 1.5 * slips)
         rounding = onsets.audio_times / TICK_SECONDS - onsets.ticks
         belief = beliefs(
-            settings.sharpness * (onsets.attacks + onsets.holds),
+            settings.sharpness * (onsets.attacks + onsets.holds) + self._steered(onsets, passage),
             np.diff(onsets.ticks, prepend=0),
             np.diff(rounding, prepend=0),
             0.4 + spreads / TICK_SECONDS,
         )
         measured, variances = self._measure(onsets, belief)
-        fit = fit_tempo(onsets.midi_times, measured, variances, onsets.audio_times)
+        fit = fit_tempo(onsets.midi_times, measured, variances)
         share = settings.follow_share * fit.scatter / (fit.scatter + variances)
         times = fit.times + share * (measured - fit.times) + settings.lag_seconds
         times = rising(times, np.diff(onsets.midi_times) / _FASTEST)
         return Refined(replace(passage, midi_times=onsets.midi_times, audio_times=times), onsets, belief, fit)
+
+    def _steered(self, onsets: Onsets, passage: Passage) -> np.ndarray | float:
+        """Log evidence against the offsets that the user has ruled out."""
+        anchors, max_shift = list(filter(passage.passes, self.steering.anchors)), self.steering.max_shift
+        if not anchors and max_shift is None:
+            return 0.0
+        times = (onsets.ticks[:, None] + onsets.offsets) * TICK_SECONDS
+        excess = np.maximum(np.abs(times - onsets.midi_times[:, None]) - (max_shift or np.inf), 0) / TICK_SECONDS
+        for midi_time, audio_time in anchors:
+            nearest = np.abs(onsets.midi_times - midi_time).argmin()
+            lead = onsets.audio_times[nearest] - passage.to_audio(midi_time)
+            excess[nearest] += np.abs(times[nearest] - lead - audio_time) / (_ANCHOR_SECONDS + abs(lead) / 4)
+        return -(excess**2)
 
     def _measure(self, onsets: Onsets, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each onset's time and its variance, from its own attack alone, near where it is believed to be."""

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.settings import Settings
 from midialign.alignment.default.similarity import expected_roll
+from midialign.alignment.default.steering import Steering
 from midialign.compiled import kernel
 from midialign.features.grid import FRAME_SECONDS, PITCHES
 from midialign.features.roll import Voices
 
-KEYS = np.arange(-6, 6)
+FRAMES = 4
 _SPEEDS = 2 ** np.linspace(-1.25, 1.25, 27)
-_FRAMES, _PROBE_STEPS, _PROBES = 4, 32, 10
-_KEYS_TRIED, _MOST_GUESSES = 12, 4
+_PROBE_STEPS, _PROBES = 32, 10
+_MOST_GUESSES = 4
 
 
 @dataclass(frozen=True)
@@ -23,31 +23,36 @@ class Guess:
     speed: float  # MIDI seconds in a second of the recording
 
 
-def guesses(evidence: Evidence, voices: Voices, keys: np.ndarray, settings: Settings) -> list[Guess]:
-    """The best guess first, and any that are nearly as good."""
-    heard = evidence.pooled(_FRAMES)
-    length = min(_PROBE_STEPS, len(heard))
-    starts = np.linspace(0, len(heard) - length, min(_PROBES, 2 * len(heard) // length) + 2)[1:-1].astype(int)
-    probes = np.vstack([heard[start : start + length] for start in starts])
-    roll = expected_roll(voices, _FRAMES * FRAME_SECONDS, settings)
-    roll = np.pad(roll, ((0, 0), (length // 2, int(length * _SPEEDS[-1]))))
-    probes = probes - probes.mean(axis=1, keepdims=True) * 0
-    pitched, unpitched = _classes(roll), probes[:, 2 * PITCHES :] @ roll[2 * PITCHES :]
-    classes = _classes(np.exp(probes.T)) / (PITCHES // 12)
-    classes = np.log(classes)
-    fits = np.empty((len(keys), len(_SPEEDS)))
+def guesses(heard: np.ndarray, voices: Voices, settings: Settings, steering: Steering) -> list[Guess]:
+    """The best guess first, and any that are nearly as good. `heard` has steps of FRAMES frames."""
+    keys = np.arange(-6, 6) if steering.transposition is None else np.array([steering.transposition])
+    keys = keys[np.abs(keys).argmin()][None] if voices.drum.all() else keys
+    speeds = _SPEEDS if steering.max_shift is None else np.ones(1)
+    steps = heard.shape[1]
+    length = min(_PROBE_STEPS, steps)
+    starts = np.linspace(0, steps - length, min(_PROBES, 2 * steps // length) + 2)[1:-1].astype(int)
+    probes = np.hstack([heard[:, start : start + length] for start in starts])
+    roll = expected_roll(voices, FRAMES * FRAME_SECONDS, settings)
+    roll -= roll.mean(axis=1, keepdims=True)
+    roll = np.pad(roll, ((0, 0), (length // 2, int(length * speeds[-1]))))
+
+    # Pitch classes make a transposition a rotation. Drums do not turn with it.
+    classes = np.log(_classes(np.exp(probes)) / (PITCHES // 12))
+    expected = np.vstack([_classes(roll).reshape(24, -1), roll[2 * PITCHES :]])
+    fits, spread = np.empty((len(keys), len(speeds))), 0.0
     for row, key in enumerate(keys):
-        similar = np.roll(classes, -key, axis=1).reshape(24, -1).T @ pitched.reshape(24, -1) + unpitched
-        if row == 0:
-            spread = similar.std() + 1e-6
-        fits[row] = _best_lines(similar, _SPEEDS, length).mean(axis=1) / length / spread
+        turned = np.vstack([np.roll(classes, -key, axis=1).reshape(24, -1), probes[2 * PITCHES :]])
+        similar = turned.T @ expected
+        spread += similar[:, ::7].std() / len(keys)
+        fits[row] = _best_lines(similar, speeds, length).mean(axis=1) / length
+    fits /= spread + 1e-6
     fits += settings.written_key_bonus * (keys == 0)[:, None]
-    fits -= settings.written_tempo_pull * np.abs(np.log2(_SPEEDS))
+    fits -= settings.written_tempo_pull * np.abs(np.log2(speeds))
 
     found, best = [], fits.max()
     while len(found) < _MOST_GUESSES and fits.max() >= best - settings.rival_margin:
         row, column = np.unravel_index(fits.argmax(), fits.shape)
-        found.append(Guess(int(keys[row]), float(_SPEEDS[column])))
+        found.append(Guess(int(keys[row]), float(speeds[column])))
         fits[row, max(column - 4, 0) : column + 5] = -np.inf
     return found
 

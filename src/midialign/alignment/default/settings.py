@@ -27,12 +27,22 @@ class Settings:
     drum_weight: float = _tunable(1.5, 0.3, 6.0)
     pulse_weight: float = _tunable(1.0, 0.0, 4.0)  # of onsets of any kind
     density_power: float = _tunable(0.5, 0.0, 1.0)  # at 1, thin and thick passages count the same
+    steady_seconds: float = _tunable(4.0, 1.5, 10.0)  # evidence that lasts this long counts as steady
+    steady_tone_share: float = _tunable(0.5, 0.0, 1.0)  # how much of it is ignored; higher relies on change
+    steady_onset_share: float = _tunable(0.8, 0.0, 1.0)
+    evenness: float = _tunable(0.7, 0.0, 1.0)  # at 1, faint and clear stretches of the recording count the same
+    worst_fit: float = _tunable(1.5, 0.3, 3.0)  # lower lets the path go on through what it does not recognize
     bend_price: float = _tunable(1.5, 0.5, 4.0)  # for each second gained or lost against the tempo
     jump_price: float = _tunable(8.0, 2.0, 25.0)  # higher misses short repeats, lower invents them
     near_jump_share: float = _tunable(0.5, 0.2, 1.0)  # of that, for a pause or a few beats left out
+    rewind_price: float = _tunable(0.4, 0.0, 1.5)  # for each second jumped back; keeps off copies of a riff
     edge_price: float = _tunable(1.5, 0.0, 6.0)  # for starting or stopping in the middle of the MIDI
     rest_level: float = _tunable(0.5, -0.3, 1.2)  # music that fits worse is taken as not in the MIDI
-    part_threshold: float = _tunable(0.1, -0.4, 0.6)  # parts with less evidence than this fade out
+
+    # Parts, by the mean log evidence for their notes
+    part_threshold: float = _tunable(0.1, -0.6, 0.8)  # those with less fade out
+    part_softness: float = _tunable(0.2, 0.05, 0.8)  # how gradually
+    absent_threshold: float = -0.1  # those with less are reported as absent
 
     # Fine pass
     reach_seconds: float = _tunable(0.9, 0.3, 1.5)  # how far an onset may move from the coarse path
@@ -43,4 +53,5 @@ class Settings:
     looseness: float = _tunable(0.04, 0.01, 0.12)  # seconds of drift in a second, before the tempo is known
     onset_noise: float = _tunable(0.6, 0.2, 2.0)  # an onset's error, against the width of its evidence
     follow_share: float = _tunable(0.5, 0.0, 1.0)  # of unexplained scatter, the share that is the player's
+    edge_benefit: float = _tunable(0.3, -0.5, 1.5)  # higher places unheard notes rather than lose faint ones
     lag_seconds: float = _tunable(0.0, -0.006, 0.006)

@@ -1,22 +1,52 @@
-"""The score's side of the coarse comparison."""
+"""How well each moment of a recording fits each moment of a score, as the product of two matrices."""
 
 import numpy as np
 
+from midialign.alignment.default.curves import moving_mean
+from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.settings import Settings
-from midialign.features.grid import ANY_ONSET, PITCHES
+from midialign.features.grid import ANY_ONSET, FRAME_SECONDS, PITCHES
 from midialign.features.roll import Voices, roll_of
 
 _DENSITY_STEPS = 9
+_SAMPLED_COLUMNS = 200
+_QUIETEST = 0.1  # of the mean variance; rows with less are not scaled up further
+
+
+def heard_steps(evidence: Evidence, frames: int, settings: Settings) -> np.ndarray:
+    """(ROWS, steps) of log evidence, less most of what stays the same for seconds.
+
+    What is steady says how thick the music is, not where in it we are, and would draw
+    the path to whichever copy of a passage has the most parts, or the fewest.
+    """
+    heard = evidence.pooled(frames)
+    steady = moving_mean(heard, round(settings.steady_seconds / 2 / (frames * FRAME_SECONDS)))
+    steady[:PITCHES] *= settings.steady_tone_share
+    steady[PITCHES:] *= settings.steady_onset_share
+    return heard - steady
 
 
 def expected_roll(voices: Voices, step: float, settings: Settings) -> np.ndarray:
-    """A roll whose product with pooled evidence says how well two moments fit."""
+    """(ROWS, steps): the weight that each moment of the score gives to each kind of evidence."""
     roll = roll_of(voices, step)
     roll[PITCHES : 2 * PITCHES] *= settings.onset_weight
     roll[2 * PITCHES : PITCHES + ANY_ONSET] *= settings.drum_weight
     roll[PITCHES + ANY_ONSET] *= settings.pulse_weight
     # Notes that sound together are not independent witnesses, so thick passages are scaled down.
-    density = roll.sum(axis=0)
-    near = np.convolve(np.pad(density, _DENSITY_STEPS // 2), np.ones(_DENSITY_STEPS) / _DENSITY_STEPS, "valid")
-    roll *= ((near + 0.2 * density.mean() + 1e-6) ** -settings.density_power).astype(np.float32)
+    density = roll.sum(axis=0, keepdims=True)
+    roll *= (moving_mean(density, _DENSITY_STEPS // 2) + 0.2 * density.mean() + 1e-6) ** -settings.density_power
     return roll
+
+
+def standardized(
+    heard: np.ndarray, roll: np.ndarray, step: float, settings: Settings
+) -> tuple[np.ndarray, np.ndarray]:
+    """Factors (rows, k) and (k, columns), whose product has rows of mean 0 and a deviation near 1."""
+    used = np.flatnonzero(roll.any(axis=1))
+    heard, roll = heard[used], roll[used]
+    roll -= roll.mean(axis=1, keepdims=True)
+    sample = roll[:, :: roll.shape[1] // _SAMPLED_COLUMNS + 1].T @ heard
+    variances = np.einsum("cr,cr->r", sample, sample)[None] / len(sample)
+    local = moving_mean(variances, round(settings.steady_seconds / step)) + _QUIETEST * variances.mean() + 1e-4
+    heard *= (local / local.mean()) ** (-settings.evenness / 2) / np.sqrt(local.mean())
+    return heard.T, roll

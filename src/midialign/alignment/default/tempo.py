@@ -20,14 +20,12 @@ _ROUNDS = 4
 class Fit:
     times: np.ndarray  # of the curve, at each onset
     variances: np.ndarray  # of those times
-    trusts: np.ndarray  # in each measurement, about 1 unless it is a stray
     slips: np.ndarray  # the deviation of each onset's time from what the one before predicts
     scatter: float  # the variance of single onsets beyond their stated error
-    stiffness: float
 
 
-def fit_tempo(midi_times: np.ndarray, measured: np.ndarray, variances: np.ndarray, guide: np.ndarray) -> Fit:
-    """`guide` is an earlier curve, near which the fit starts to judge strays."""
+def fit_tempo(midi_times: np.ndarray, measured: np.ndarray, variances: np.ndarray) -> Fit:
+    """Fit recording times to `midi_times`, given a measurement of each and its variance."""
     gaps = np.diff(midi_times, prepend=midi_times[0])
     trusts, freedoms, choice = np.ones(len(gaps)), np.ones(len(gaps)), np.array([6, 6, 5])
     for _ in range(_ROUNDS):
@@ -38,7 +36,7 @@ def fit_tempo(midi_times: np.ndarray, measured: np.ndarray, variances: np.ndarra
         trusts = np.minimum((_FREEDOM + 1) / (_FREEDOM + ((measured - times) ** 2 + spreads) / noise), 1)
         freedoms = np.maximum(freedoms * (_FREEDOM + surprises) / (_FREEDOM + 1), 1)
     slips = np.sqrt(freedoms * (slip * gaps + wander * gaps**3 / 3) + scatter)
-    return Fit(times, spreads, trusts, slips, float(scatter), float(wander + slip))
+    return Fit(times, spreads, slips, float(scatter))
 
 
 @kernel
