@@ -28,14 +28,19 @@ def sing(size, pitches, rng):
 
     count = len(notes)
     scoop = each(rng.normal(-0.4, 0.6, count)) * np.exp(-np.abs(age) / 0.05)
-    vibrato = rng.uniform(0.05, 0.7) * np.clip(age / 0.25, 0, 1) * np.sin(2 * np.pi * rng.uniform(5, 7) * times)
+    vibrato = (
+        rng.uniform(0.05, 0.7) * np.clip(age / 0.25, 0, 1) * np.sin(2 * np.pi * rng.uniform(5, 7) * times)
+    )
     pitch = smooth(each(notes[:, 2] + rng.normal(0, 0.17, count)) + scoop, rng.uniform(0.03, 0.14)) + vibrato
     consonant = each((rng.random(count) < 0.6) * rng.uniform(0.03, 0.1, count))
     gate = (age > 0) & (left > consonant)
     level = smooth(gate * each(np.exp(rng.normal(0, 0.3, count))), rng.uniform(0.015, 0.06))
     hertz = 440 * 2 ** ((pitch - 69) / 12)
     phase = 2 * np.pi * np.cumsum(hertz) / RATE
-    formants = [smooth(each(rng.uniform(*span, count)), 0.07)[::32] for span in [(300, 850), (900, 2300), (2400, 3200)]]
+    formants = [
+        smooth(each(rng.uniform(*span, count)), 0.07)[::32]
+        for span in [(300, 850), (900, 2300), (2400, 3200)]
+    ]
     voice = np.zeros(size)
     for harmonic in range(1, int(4500 / hertz.mean())):
         there = harmonic * hertz[::32]
@@ -57,15 +62,21 @@ def studio(samples, rng):
         spectrum *= 1 + np.fft.rfft(tail / np.linalg.norm(tail), size) * rng.uniform(0.15, 1.1)
 
     def colour(tilt):
-        return 10 ** ((np.interp(octaves, np.arange(4, 14), rng.normal(0, 4, 10)) + tilt * (octaves - 9)) / 20)
+        return 10 ** (
+            (np.interp(octaves, np.arange(4, 14), rng.normal(0, 4, 10)) + tilt * (octaves - 9)) / 20
+        )
 
     spectrum *= colour(rng.normal(0, 1.5))
     if rng.random() < 0.2:  # an old record or a telephone
-        spectrum /= (1 + 4 ** (2 * (octaves - rng.uniform(11, 12)))) * (1 + 4 ** (rng.uniform(6, 8) - octaves))
+        spectrum /= (1 + 4 ** (2 * (octaves - rng.uniform(11, 12)))) * (
+            1 + 4 ** (rng.uniform(6, 8) - octaves)
+        )
     samples = np.fft.irfft(spectrum)[: len(samples)]
     samples /= samples.std() + 1e-9
     if rng.random() < 0.7:
-        noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(size)) * colour(rng.uniform(-4, 0)))[: len(samples)]
+        noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(size)) * colour(rng.uniform(-4, 0)))[
+            : len(samples)
+        ]
         samples += noise / noise.std() * 10 ** (-rng.uniform(12, 50) / 20)
     if rng.random() < 0.15:
         samples = np.tanh(samples * rng.uniform(0.2, 0.8))

@@ -49,7 +49,9 @@ def arrange(score, rng):
         loudness = np.exp(rng.normal(0, 0.12) + rng.normal(0, 0.15, rows.sum()))
         velocity = np.clip(notes["velocity"][rows] * (0.3 + notes["gain"][rows]) ** 0.7 * loudness, 25, 127)
         pitch = np.clip(notes["pitch"][rows] + (0 if part.drum else key), 12, 115)
-        parts.append((None if part.drum else int(np.clip(program, 0, 111)), np.c_[start, end, pitch, velocity]))
+        parts.append(
+            (None if part.drum else int(np.clip(program, 0, 111)), np.c_[start, end, pitch, velocity])
+        )
     return parts[:5] if style == "chamber" else parts
 
 
@@ -103,19 +105,30 @@ def reel(sources, font, rng):
         samples = sound[index * size : (index + 1) * size].copy()
         samples /= samples.std() + 1e-9
         notes = [
-            np.c_[rows[:, :2] + LATENCY, columns_of(rows[:, 2].astype(int), program is None), [program or 0] * len(rows)]
+            np.c_[
+                rows[:, :2] + LATENCY,
+                columns_of(rows[:, 2].astype(int), program is None),
+                [program or 0] * len(rows),
+            ]
             for program, rows in parts
         ]
         if rng.random() < 0.3:
             voice, sung = sing(size, parts[0][1][:, 2], rng)
             alone = rng.random() < 0.12
             samples = voice * np.exp(rng.normal(-0.2, 0.4)) + samples * (not alone)
-            notes = [*notes * (not alone), np.c_[sung[:, :2], columns_of(sung[:, 2].astype(int), False), [53] * len(sung)]]
+            notes = [
+                *notes * (not alone),
+                np.c_[sung[:, :2], columns_of(sung[:, 2].astype(int), False), [53] * len(sung)],
+            ]
         spectra = spectra_of(studio(samples, rng), rng.normal(0, 0.04))
         longs.append(spectra.long[:CLIP_FRAMES])
         shorts.append(spectra.short.reshape(len(spectra.long), -1)[:CLIP_FRAMES])
         played.append(np.vstack(notes) + np.array([1, 1, 0, 0]) * index * CLIP_SECONDS)
-    return {"long": np.vstack(longs).astype("f2"), "short": np.vstack(shorts).astype("f2"), "notes": np.vstack(played)}
+    return {
+        "long": np.vstack(longs).astype("f2"),
+        "short": np.vstack(shorts).astype("f2"),
+        "notes": np.vstack(played),
+    }
 
 
 if __name__ == "__main__":

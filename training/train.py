@@ -43,7 +43,9 @@ class Network(nn.Module):
         self.pitch_out = nn.Linear(PITCH_NARROW, 1 + TICKS, bias=False)
         self.pitch_skip = nn.Linear(PITCH_WIDTH, 1 + TICKS, bias=False)
         with torch.no_grad():
-            self.frame_out.bias[: DRUM_OUTPUTS + 1 + TICKS] = torch.tensor([-4.0] * DRUM_OUTPUTS + [-2.5] + [-5.5] * TICKS)
+            self.frame_out.bias[: DRUM_OUTPUTS + 1 + TICKS] = torch.tensor(
+                [-4.0] * DRUM_OUTPUTS + [-2.5] + [-5.5] * TICKS
+            )
 
     def forward(self, by_pitch, by_frame, spans, pitches):
         """`by_pitch` has one row for each pair of `spans` and `pitches`."""
@@ -64,7 +66,9 @@ class Orthogonal(torch.optim.Optimizer):
     def step(self):
         rate = self.param_groups[0]["lr"]
         for matrix in self.param_groups[0]["params"]:
-            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix)).lerp_(matrix.grad, 0.05)
+            momentum = (
+                self.state[matrix].setdefault("momentum", torch.zeros_like(matrix)).lerp_(matrix.grad, 0.05)
+            )
             tall, update = len(matrix) > matrix.shape[1], matrix.grad.lerp(momentum, 0.95)
             update = (update.T if tall else update) / (update.norm() + 1e-12)
             for _ in range(5):
@@ -80,9 +84,16 @@ def load(path):
     tones, onsets = np.zeros((frames, PITCHES), "f2"), np.zeros((frames * TICKS, ONSET_COLUMNS), "f2")
     start, end, column, program = reel["notes"].T
     column = column.astype(int)
-    struck = (program < 16) | ((program >= 24) & (program < 29)) | np.isin(program, [45, 46, 47]) | (program >= 104)
+    struck = (
+        (program < 16)
+        | ((program >= 24) & (program < 29))
+        | np.isin(program, [45, 46, 47])
+        | (program >= 104)
+    )
     end = np.maximum(np.where(struck, np.minimum(end, start + STRUCK_SECONDS), end), start + 0.08)
-    for first, last, at in np.c_[np.ceil(np.c_[start, end] / FRAME_SECONDS), column][column < PITCHES].astype(int):
+    for first, last, at in np.c_[np.ceil(np.c_[start, end] / FRAME_SECONDS), column][column < PITCHES].astype(
+        int
+    ):
         tones[first:last, at] = 1
     ticks = np.rint(start / TICK_SECONDS).astype(int)[:, None] + np.arange(-2, 3)
     bumps = np.exp(-0.5 * ((ticks - start[:, None] / TICK_SECONDS) / ONSET_SPREAD_TICKS) ** 2).astype("f2")
@@ -124,7 +135,11 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    reels, rng, network = [load(path) for path in sorted(args.reels.glob("*.npz"))], np.random.default_rng(0), Network()
+    reels, rng, network = (
+        [load(path) for path in sorted(args.reels.glob("*.npz"))],
+        np.random.default_rng(0),
+        Network(),
+    )
     matrices = [value for name, value in network.named_parameters() if name.endswith("weight")]
     others = [value for name, value in network.named_parameters() if not name.endswith("weight")]
     optimizers = [Orthogonal(matrices, lr=0.012), torch.optim.Adam(others, lr=0.004)]

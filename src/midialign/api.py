@@ -64,9 +64,13 @@ def align(
             from midialign.alignment import paper
 
             if replace(steering, jumps=True) != Steering():
-                raise MidialignError("the paper's method takes no anchors, maximum shift, transposition or tracks")
+                raise MidialignError(
+                    "the paper's method takes no anchors, maximum shift, transposition or tracks"
+                )
             recording = as_recording(audio, paper.RATE)
-            result = paper.align(recording, score, _settings(settings, paper.PaperSettings), soundfont=soundfont)
+            result = paper.align(
+                recording, score, _settings(settings, paper.PaperSettings), soundfont=soundfont
+            )
     damage = [f"{recording.name}: {fault}" for fault in recording.damage]
     damage += [f"{score.name}: {fault}" for fault in score.file.damage]
     source = Path(audio).absolute() if isinstance(audio, str | os.PathLike) else audio
@@ -79,7 +83,9 @@ def _settings(given: Any, kind: type) -> Any:
 
         return read_settings(given, kind)
     if given is not None and not isinstance(given, kind):
-        raise MidialignError(f"this method's settings must be a {kind.__name__}, not a {type(given).__name__}")
+        raise MidialignError(
+            f"this method's settings must be a {kind.__name__}, not a {type(given).__name__}"
+        )
     return given or kind()
 
 

@@ -96,7 +96,7 @@ def from_array(samples: Any, source_rate: Any, rate: int) -> Recording:
             f"the sample rate must be a whole number from 1,000 to 768,000, not {source_rate!r}"
         )
     channels = np.atleast_2d(samples)
-    channels = channels.T if len(channels) > channels.shape[1] else channels
+    channels = channels.T if len(channels) > channels.shape[1] > 0 else channels
     _check_length(channels.shape[1] / source_rate, name)
     scale, centre = 1.0, 0.0
     if samples.dtype.kind != "f":

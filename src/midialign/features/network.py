@@ -29,7 +29,10 @@ def _weights() -> dict[str, np.ndarray]:
 def transcribe(spectra: Spectra) -> tuple[np.ndarray, np.ndarray]:
     """Log odds that each pitch sounds (PITCHES, frames) and each column starts (ONSET_COLUMNS, ticks)."""
     frames = len(spectra.long)
-    tones, onsets = np.empty((PITCHES, frames), np.float32), np.empty((ONSET_COLUMNS, frames, TICKS), np.float32)
+    tones, onsets = (
+        np.empty((PITCHES, frames), np.float32),
+        np.empty((ONSET_COLUMNS, frames, TICKS), np.float32),
+    )
     for first in range(0, frames, _BLOCK_FRAMES):
         count = min(_BLOCK_FRAMES, frames - first)
         by_pitch, by_frame = inputs_of(spectra.long, spectra.short, first - CONTEXT, count + 2 * CONTEXT)
@@ -96,4 +99,6 @@ def _store(
     for drum in range(ONSET_COLUMNS - PITCHES):
         for frame in range(len(shared)):
             for tick in range(TICKS):
-                onsets[PITCHES + drum, first + frame, tick] = drums[frame, tick * (ONSET_COLUMNS - PITCHES) + drum]
+                onsets[PITCHES + drum, first + frame, tick] = drums[
+                    frame, tick * (ONSET_COLUMNS - PITCHES) + drum
+                ]

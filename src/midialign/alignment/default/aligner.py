@@ -34,7 +34,9 @@ def align(
     """Align a score with an analysed recording."""
     if steering.anchors and steering.anchors[-1][1] > activations.duration:
         number, (_, time) = len(steering.anchors), steering.anchors[-1]
-        raise MidialignError(f"anchor {number} is at {time:g} s, but the recording ends at {activations.duration:.2f} s")
+        raise MidialignError(
+            f"anchor {number} is at {time:g} s, but the recording ends at {activations.duration:.2f} s"
+        )
     evidence = Evidence.of(activations, settings)
     outline, refined = follow(evidence, score, settings, steering)
     key = outline.guess.transposition
@@ -54,11 +56,17 @@ def align(
 
     passages = [each.passage for each in refined]
     trust = trust_of(clues_of(refined, evidence, outline))
-    confidences = np.split(trust.onsets, np.cumsum([len(passage.midi_times) for passage in passages[:-1]], dtype=int))
-    segments = segments_of(list(zip(passages, confidences, strict=True)), score, activations.duration, steering)
+    confidences = np.split(
+        trust.onsets, np.cumsum([len(passage.midi_times) for passage in passages[:-1]], dtype=int)
+    )
+    segments = segments_of(
+        list(zip(passages, confidences, strict=True)), score, activations.duration, steering
+    )
     coverages = audio_coverage(segments, activations.sounding), midi_coverage(segments, score)
     verdict = verdict_of(trust, segments, *coverages)
-    fits = part_fits(evidence, Voices.of(score.notes).transposed(key), passages, len(score.parts), _FINE_SLACK)
+    fits = part_fits(
+        evidence, Voices.of(score.notes).transposed(key), passages, len(score.parts), _FINE_SLACK
+    )
     absent = np.flatnonzero(fits < settings.absent_threshold) if verdict != "no-match" else []
     return replace(
         nothing,
@@ -72,14 +80,20 @@ def align(
     )
 
 
-def follow(evidence: Evidence, score: Score, settings: Settings, steering: Steering) -> tuple[Outline, list[Refined]]:
+def follow(
+    evidence: Evidence, score: Score, settings: Settings, steering: Steering
+) -> tuple[Outline, list[Refined]]:
     """Find the key, the passages played, and the time of each of their onsets."""
-    notes = score.notes if steering.parts is None else score.notes[np.isin(score.notes["part"], steering.parts)]
+    notes = (
+        score.notes if steering.parts is None else score.notes[np.isin(score.notes["part"], steering.parts)]
+    )
     written, coarse = Voices.of(notes), CoarsePass(evidence, settings, steering)
 
     # Follow each likely key and tempo roughly, and learn from the best which parts are heard.
     likely = guesses(coarse.heard(FRAMES), written, settings, steering)
-    rough = max((coarse.outline(written, guess, FRAMES) for guess in likely), key=lambda outline: outline.gain)
+    rough = max(
+        (coarse.outline(written, guess, FRAMES) for guess in likely), key=lambda outline: outline.gain
+    )
     key = rough.guess.transposition
     fits = part_fits(evidence, written.transposed(key), rough.passages, len(score.parts), _ROUGH_SLACK)
     heard = reweighted(written, fits, settings)
@@ -99,7 +113,11 @@ def follow(evidence: Evidence, score: Score, settings: Settings, steering: Steer
         if steering.max_shift is None:
             passages = settled(passages, voices, fine, score.beats.bar_times)
         pairs = zip(passages, refined, strict=True)
-        refined = [fine.refine(voices, passage, reach, before) for passage, before in pairs if has_onsets(passage, voices)]
+        refined = [
+            fine.refine(voices, passage, reach, before)
+            for passage, before in pairs
+            if has_onsets(passage, voices)
+        ]
     return outline, refined
 
 

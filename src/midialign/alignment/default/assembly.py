@@ -18,7 +18,9 @@ _HAIR = 1e-5
 Knots = tuple[Passage, np.ndarray]  # a passage, and the confidence at each of its knots
 
 
-def segments_of(pieces: list[Knots], score: Score, duration: float, steering: Steering) -> tuple[Segment, ...]:
+def segments_of(
+    pieces: list[Knots], score: Score, duration: float, steering: Steering
+) -> tuple[Segment, ...]:
     """Segments that rise strictly, are disjoint, and lie within the recording's `duration`."""
     pieces = _across_pauses(pieces)
     segments: list[Segment] = []
@@ -27,15 +29,22 @@ def segments_of(pieces: list[Knots], score: Score, duration: float, steering: St
         following = pieces[index + 1][0] if index + 1 < len(pieces) else None
         free = passage.audio_times[-1] + _HAIR
         latest = duration if following is None else _opening(following, score, free)[1]
-        start, stop = _opening(passage, score, earliest), _closing(passage, score, latest, following is not None)
+        start, stop = (
+            _opening(passage, score, earliest),
+            _closing(passage, score, latest, following is not None),
+        )
         midi_times, audio_times = np.c_[start, [passage.midi_times, passage.audio_times], stop]
-        segment = _steered(Segment(midi_times, audio_times, np.pad(confidences, 1, "edge")), passage, steering)
+        segment = _steered(
+            Segment(midi_times, audio_times, np.pad(confidences, 1, "edge")), passage, steering
+        )
         ramp = 1e-7 * np.arange(len(segment.audio_times))
         audio_times = np.maximum.accumulate(np.maximum(segment.audio_times - ramp, earliest)) + ramp
         segments.append(replace(segment, audio_times=audio_times))
     for number, anchor in enumerate(steering.anchors, 1):
         if not any(passage.passes(anchor) for passage, _ in pieces):
-            raise MidialignError(f"anchor {number} cannot be met: too few notes of {score.name} fit around it")
+            raise MidialignError(
+                f"anchor {number} cannot be met: too few notes of {score.name} fit around it"
+            )
     return tuple(segments)
 
 
@@ -47,15 +56,26 @@ def _across_pauses(pieces: list[Knots]) -> list[Knots]:
             new = after.midi_times > before.stop
             midi_times = np.r_[before.midi_times, after.midi_times[new]]
             audio_times = rising(np.r_[before.audio_times, after.audio_times[new]], _HAIR)
-            after, confidences = Passage(midi_times, audio_times, before.start, after.stop), np.r_[earlier, confidences[new]]
+            after, confidences = (
+                Passage(midi_times, audio_times, before.start, after.stop),
+                np.r_[earlier, confidences[new]],
+            )
         out.append((after, confidences))
     return out
 
 
 def _resumes(before: Passage, after: Passage) -> bool:
-    skipped, waited = after.midi_times[0] - before.midi_times[-1], after.audio_times[0] - before.audio_times[-1]
+    skipped, waited = (
+        after.midi_times[0] - before.midi_times[-1],
+        after.audio_times[0] - before.audio_times[-1],
+    )
     nothing_between = after.start <= before.stop + _PAUSE_ON
-    return after.stop > before.stop and skipped > -_PAUSE_BACK and nothing_between and waited > skipped * before.pace / 2
+    return (
+        after.stop > before.stop
+        and skipped > -_PAUSE_BACK
+        and nothing_between
+        and waited > skipped * before.pace / 2
+    )
 
 
 def _opening(passage: Passage, score: Score, earliest: float) -> tuple[float, float]:
@@ -64,7 +84,9 @@ def _opening(passage: Passage, score: Score, earliest: float) -> tuple[float, fl
     first = np.searchsorted(starts, passage.start)
     bar = bar_times[np.searchsorted(bar_times, starts[first], "right") - 1] if first else 0.0
     wanted = bar if not first or starts[first - 1] < bar else starts[first]
-    midi_time = min(max(wanted, float(passage.to_midi(earliest))), starts[first], passage.midi_times[0] - _HAIR)
+    midi_time = min(
+        max(wanted, float(passage.to_midi(earliest))), starts[first], passage.midi_times[0] - _HAIR
+    )
     return midi_time, max(float(passage.to_audio(midi_time)), earliest)
 
 

@@ -8,13 +8,17 @@ _REACH = 8.0  # deviations beyond which a change of offset has only the floor's 
 _FLOOR = 1e-5
 
 
-def beliefs(log_evidence: np.ndarray, gaps: np.ndarray, drifts: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+def beliefs(
+    log_evidence: np.ndarray, gaps: np.ndarray, drifts: np.ndarray, spreads: np.ndarray
+) -> np.ndarray:
     """Forward-backward over (onsets, offsets), in ticks. Each row of the result sums to one.
 
     From the onset before, onset n's offset changes by about `drifts[n]`, give or take `spreads[n]`
     with heavy tails, but not by so much that it comes `gaps[n]` earlier and the two swap.
     """
-    evidence = np.exp(np.maximum(log_evidence - log_evidence.max(axis=1, keepdims=True), -60), dtype=np.float64)
+    evidence = np.exp(
+        np.maximum(log_evidence - log_evidence.max(axis=1, keepdims=True), -60), dtype=np.float64
+    )
     forward = _sweep(evidence, gaps, drifts, spreads, 1)
     forward *= _sweep(evidence, gaps, drifts, spreads, -1)
     forward *= evidence

@@ -28,7 +28,12 @@ def clues_of(refined: list[Refined], evidence: Evidence, outline: Outline) -> Cl
     music, timing = zip(*(_of_passage(each, evidence, outline) for each in refined), strict=True)
     local = np.hstack(music)
     count, wide = local.shape[1], local[len(local) // 2 :]
-    overall = [*wide.mean(axis=1), count**-0.5, np.count_nonzero(outline.fits) / len(outline.fits), np.log(len(refined))]
+    overall = [
+        *wide.mean(axis=1),
+        count**-0.5,
+        np.count_nonzero(outline.fits) / len(outline.fits),
+        np.log(len(refined)),
+    ]
     music_clues = np.vstack([local, np.repeat(np.array(overall)[:, None], count, axis=1)])
     note_counts = np.concatenate([np.bincount(each.onsets.of_note) for each in refined])
     return Clues(music_clues.T, np.hstack(timing).T, note_counts)
@@ -50,8 +55,13 @@ def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple
         return means[~rivals].max(axis=0) - means[rivals].max(axis=0)
 
     pitched = np.where(voices.drum, 0.02, 0.1 + voices.weights)
-    sums = [np.bincount(onsets.of_note, pitched * values) for values in (1, *note_fits(evidence, voices, passage, 2))]
-    coarse = np.interp(times, np.arange(len(outline.fits)) * outline.step, moving_mean(outline.fits[None], 2)[0])
+    sums = [
+        np.bincount(onsets.of_note, pitched * values)
+        for values in (1, *note_fits(evidence, voices, passage, 2))
+    ]
+    coarse = np.interp(
+        times, np.arange(len(outline.fits)) * outline.step, moving_mean(outline.fits[None], 2)[0]
+    )
     unsure = np.log(1.003 - (refined.beliefs * close).sum(axis=1))
     paces = np.log(np.diff(times) + 0.05) - np.log(np.diff(passage.midi_times) * passage.pace + 0.05)
     lurch = np.abs(np.diff(np.pad(paces, 1, "edge")))
@@ -61,7 +71,9 @@ def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple
         weight, starts, sounds, fits, doubts, lurches, bends = moving_mean(each, reach)
         trust = count / (count + _PRIOR_ONSETS)
         strengths = [starts / weight, sounds / weight, fits, 3 * margin(reach)]
-        return np.stack([*(trust * np.arcsinh(strengths)), doubts, np.log(lurches + 0.02), np.log(bends + 0.03)])
+        return np.stack(
+            [*(trust * np.arcsinh(strengths)), doubts, np.log(lurches + 0.02), np.log(bends + 0.03)]
+        )
 
     nearby, wide = around(6), around(40)
     inward = np.minimum(times - times[0], times[-1] - times)

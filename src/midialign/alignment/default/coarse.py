@@ -56,7 +56,9 @@ class CoarsePass:
 
     def _path(self, voices: Voices, speed: float, frames: int) -> tuple[Path, np.ndarray]:
         settings, step = self.settings, frames * FRAME_SECONDS
-        heard, roll = standardized(self.heard(frames), expected_roll(voices, step * speed, settings), step, settings)
+        heard, roll = standardized(
+            self.heard(frames), expected_roll(voices, step * speed, settings), step, settings
+        )
         rows, columns = len(heard), roll.shape[1]
         anchored = np.zeros(rows, bool)
         for _, audio_time in self.steering.anchors:
@@ -73,7 +75,9 @@ class CoarsePass:
                 np.maximum(gains, -settings.worst_fit, out=gains)
                 if self.steering.max_shift is not None:
                     allowed = np.arange(low, high)
-                    gains[(allowed < lows[block, None]) | (allowed >= highs[block, None])] = -settings.worst_fit
+                    gains[
+                        (allowed < lows[block, None]) | (allowed >= highs[block, None])
+                    ] = -settings.worst_fit
                 yield low, gains
 
         path = best_path(blocks(), self._prices(voices, anchored, columns, step, speed))
@@ -92,16 +96,24 @@ class CoarsePass:
             rough, margin = self._path(voices, speed, frames * factor)[0].columns, _CONFINED_SECONDS / step
             placed = np.flatnonzero(rough != NOWHERE)
             guide = factor * np.interp(np.arange(rows) / factor, placed, rough[placed])
-        return np.clip(guide - margin, 0, columns - 1).astype(int), np.clip(guide + margin + 1, 1, columns).astype(int)
+        return np.clip(guide - margin, 0, columns - 1).astype(int), np.clip(
+            guide + margin + 1, 1, columns
+        ).astype(int)
 
-    def _prices(self, voices: Voices, anchored: np.ndarray, columns: int, step: float, speed: float) -> Prices:
+    def _prices(
+        self, voices: Voices, anchored: np.ndarray, columns: int, step: float, speed: float
+    ) -> Prices:
         settings, steering = self.settings, self.steering
         jump = settings.jump_price / step if steering.jumps and steering.max_shift is None else _FORBIDDEN
         pins = np.full(len(anchored), NOWHERE)
         for midi_time, audio_time in steering.anchors:
-            pins[min(round(audio_time / step), len(pins) - 1)] = min(round(midi_time / step / speed), columns - 1)
+            pins[min(round(audio_time / step), len(pins) - 1)] = min(
+                round(midi_time / step / speed), columns - 1
+            )
         times = np.arange(columns) * step * speed
-        starts, stops = np.clip([times - voices.starts[0], voices.starts[-1] - times], 0, 1) * settings.edge_price / step
+        starts, stops = (
+            np.clip([times - voices.starts[0], voices.starts[-1] - times], 0, 1) * settings.edge_price / step
+        )
         return Prices(
             bend=settings.bend_price,
             jumps=jump * np.where(anchored, _ANCHORED_JUMPS, 1.0),

@@ -40,7 +40,9 @@ def trust_of(clues: Clues) -> Trust:
     return Trust(onsets, float(shares @ onsets), float(shares @ music))
 
 
-def verdict_of(trust: Trust, segments: tuple[Segment, ...], audio_coverage: float, midi_coverage: float) -> Verdict:
+def verdict_of(
+    trust: Trust, segments: tuple[Segment, ...], audio_coverage: float, midi_coverage: float
+) -> Verdict:
     """A match explains most of the recording, or most of the MIDI. A looped riff explains neither."""
     spans = np.array(sorted((segment.midi_times[0], segment.midi_times[-1]) for segment in segments))
     reached = np.maximum.accumulate(np.r_[spans[0, 0], spans[:-1, 1]])

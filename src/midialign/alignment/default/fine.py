@@ -40,7 +40,9 @@ class FinePass:
         reach = max(round(reach_seconds / TICK_SECONDS), 1)
         return onsets_of(self.log_tones, self.log_onsets, voices, passage, reach, self.settings)
 
-    def refine(self, voices: Voices, passage: Passage, reach_seconds: float, before: Refined | None) -> Refined:
+    def refine(
+        self, voices: Voices, passage: Passage, reach_seconds: float, before: Refined | None
+    ) -> Refined:
         """One round. `before` is the round before on this passage, which knows how stiff its tempo is."""
         settings = self.settings
         onsets = self.onsets(voices.between(passage.start, passage.stop), passage, reach_seconds)
@@ -69,7 +71,9 @@ class FinePass:
         if not anchors and max_shift is None:
             return 0.0
         times = (onsets.ticks[:, None] + onsets.offsets) * TICK_SECONDS
-        excess = np.maximum(np.abs(times - onsets.midi_times[:, None]) - (max_shift or np.inf), 0) / TICK_SECONDS
+        excess = (
+            np.maximum(np.abs(times - onsets.midi_times[:, None]) - (max_shift or np.inf), 0) / TICK_SECONDS
+        )
         for midi_time, audio_time in anchors:
             nearest = np.abs(onsets.midi_times - midi_time).argmin()
             lead = onsets.audio_times[nearest] - passage.to_audio(midi_time)

@@ -32,7 +32,12 @@ class Onsets:
 
 
 def onsets_of(
-    log_tones: np.ndarray, log_onsets: np.ndarray, voices: Voices, passage: Passage, reach: int, settings: Settings
+    log_tones: np.ndarray,
+    log_onsets: np.ndarray,
+    voices: Voices,
+    passage: Passage,
+    reach: int,
+    settings: Settings,
 ) -> Onsets:
     """For `voices`, of which there must be some, up to `reach` ticks either way."""
     of_note, columns = _chords(voices.starts), voices.columns
@@ -73,7 +78,12 @@ def _chords(starts: np.ndarray) -> np.ndarray:
 
 @kernel
 def _add_attacks(
-    logs: np.ndarray, columns: np.ndarray, rows: np.ndarray, weights: np.ndarray, ticks: np.ndarray, out: np.ndarray
+    logs: np.ndarray,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    ticks: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Beyond the ends of the recording, nothing is added."""
     size = out.shape[1]
@@ -87,7 +97,12 @@ def _add_attacks(
 
 @kernel
 def _add_holds(
-    logs: np.ndarray, columns: np.ndarray, rows: np.ndarray, weights: np.ndarray, ticks: np.ndarray, out: np.ndarray
+    logs: np.ndarray,
+    columns: np.ndarray,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    ticks: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     size, last = out.shape[1], logs.shape[1] - 1
     for note in range(len(columns)):

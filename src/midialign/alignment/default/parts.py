@@ -14,7 +14,11 @@ _LEAST_GAIN = 0.03
 
 def note_fits(evidence: Evidence, voices: Voices, passage: Passage, slack_ticks: int) -> np.ndarray:
     """(2, notes): log evidence that each starts, within `slack_ticks`, and sounds where `passage` puts it."""
-    columns, starts, ends = voices.columns[:, None], passage.to_audio(voices.starts), passage.to_audio(voices.ends)
+    columns, starts, ends = (
+        voices.columns[:, None],
+        passage.to_audio(voices.starts),
+        passage.to_audio(voices.ends),
+    )
     ticks = np.rint(starts / TICK_SECONDS).astype(int)[:, None] + np.arange(-slack_ticks, slack_ticks + 1)
     onsets = np.log(evidence.onsets[columns, ticks.clip(0, evidence.onsets.shape[1] - 1)].mean(axis=1))
     frames = np.rint((starts[:, None] + np.outer(ends - starts, [0.3, 0.6])) / FRAME_SECONDS).astype(int)
@@ -29,7 +33,9 @@ def part_fits(
     sums, counts = np.zeros(part_count), np.zeros(part_count)
     for passage in passages:
         played = voices.between(passage.start, passage.stop)
-        sums += np.bincount(played.parts, note_fits(evidence, played, passage, slack_ticks).mean(axis=0), part_count)
+        sums += np.bincount(
+            played.parts, note_fits(evidence, played, passage, slack_ticks).mean(axis=0), part_count
+        )
         counts += np.bincount(played.parts, minlength=part_count)
     return (sums + _PRIOR_NOTES * sums.sum() / max(counts.sum(), 1)) / (counts + _PRIOR_NOTES)
 

@@ -29,7 +29,10 @@ class Passage:
 
     def passes(self, anchor: tuple[float, float]) -> bool:
         """Whether an anchor belongs to this passage, and not to another that plays the same bars."""
-        return self.start - 1 <= anchor[0] <= self.stop + 1 and abs(float(self.to_audio(anchor[0])) - anchor[1]) < 2
+        return (
+            self.start - 1 <= anchor[0] <= self.stop + 1
+            and abs(float(self.to_audio(anchor[0])) - anchor[1]) < 2
+        )
 
 
 def _continued(at: np.ndarray, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:

@@ -23,13 +23,18 @@ def bridged(passages: list[Passage], voices: Voices) -> list[Passage]:
         if out and _goes_on(out[-1], after):
             before = out.pop()
             midi_times = np.r_[before.midi_times, after.midi_times]
-            after = Passage(midi_times, np.r_[before.audio_times, after.audio_times], before.start, after.stop)
+            after = Passage(
+                midi_times, np.r_[before.audio_times, after.audio_times], before.start, after.stop
+            )
         out.append(after)
     return [passage for passage in out if has_onsets(passage, voices)]
 
 
 def _goes_on(before: Passage, after: Passage) -> bool:
-    skipped, waited = after.midi_times[0] - before.midi_times[-1], after.audio_times[0] - before.audio_times[-1]
+    skipped, waited = (
+        after.midi_times[0] - before.midi_times[-1],
+        after.audio_times[0] - before.audio_times[-1],
+    )
     expected = skipped * max(before, after, key=lambda passage: len(passage.midi_times)).pace
     return skipped > 0 and abs(expected - waited) < _BRIDGE_SECONDS + _BRIDGE_SHARE * waited
 
@@ -67,7 +72,9 @@ def settled(passages: list[Passage], voices: Voices, fine: FinePass, bar_times: 
     return [replace(passage, start=a, stop=b) for passage, a, b in zip(passages, starts, stops, strict=True)]
 
 
-def _choices(passage: Passage, outward: int, voices: Voices, fine: FinePass, bar_times: np.ndarray) -> _Choices:
+def _choices(
+    passage: Passage, outward: int, voices: Voices, fine: FinePass, bar_times: np.ndarray
+) -> _Choices:
     bound, order = passage.stop if outward > 0 else passage.start, slice(None, None, outward)
     inner = bound - outward * min(_INWARD_SECONDS, (passage.stop - passage.start) / 3)
     for anchor in filter(passage.passes, fine.steering.anchors):

@@ -30,7 +30,9 @@ class Settings:
     steady_seconds: float = _tunable(4.0, 1.5, 10.0)  # evidence that lasts this long counts as steady
     steady_tone_share: float = _tunable(0.5, 0.0, 1.0)  # how much of it is ignored; higher relies on change
     steady_onset_share: float = _tunable(0.8, 0.0, 1.0)
-    evenness: float = _tunable(0.7, 0.0, 1.0)  # at 1, faint and clear stretches of the recording count the same
+    evenness: float = _tunable(
+        0.7, 0.0, 1.0
+    )  # at 1, faint and clear stretches of the recording count the same
     worst_fit: float = _tunable(1.5, 0.3, 3.0)  # lower lets the path go on through what it does not recognize
     bend_price: float = _tunable(1.5, 0.5, 4.0)  # for each second gained or lost against the tempo
     jump_price: float = _tunable(8.0, 2.0, 25.0)  # higher misses short repeats, lower invents them

@@ -34,7 +34,9 @@ def expected_roll(voices: Voices, step: float, settings: Settings) -> np.ndarray
     roll[PITCHES + ANY_ONSET] *= settings.pulse_weight
     # Notes that sound together are not independent witnesses, so thick passages are scaled down.
     density = roll.sum(axis=0, keepdims=True)
-    roll *= (moving_mean(density, _DENSITY_STEPS // 2) + 0.2 * density.mean() + 1e-6) ** -settings.density_power
+    roll *= (
+        moving_mean(density, _DENSITY_STEPS // 2) + 0.2 * density.mean() + 1e-6
+    ) ** -settings.density_power
     return roll
 
 
@@ -47,6 +49,8 @@ def standardized(
     roll -= roll.mean(axis=1, keepdims=True)
     sample = roll[:, :: roll.shape[1] // _SAMPLED_COLUMNS + 1].T @ heard
     variances = np.einsum("cr,cr->r", sample, sample)[None] / len(sample)
-    local = moving_mean(variances, round(settings.steady_seconds / step)) + _QUIETEST * variances.mean() + 1e-4
+    local = (
+        moving_mean(variances, round(settings.steady_seconds / step)) + _QUIETEST * variances.mean() + 1e-4
+    )
     heard *= (local / local.mean()) ** (-settings.evenness / 2) / np.sqrt(local.mean())
     return heard.T, roll

@@ -33,9 +33,13 @@ def steering_of(
         raise MidialignError(f"the maximum shift must be a positive number of seconds, not {max_shift!r}")
     for number, (midi_time, audio_time) in enumerate(pairs, 1):
         if max_shift is not None and abs(audio_time - midi_time) > max_shift:
-            raise MidialignError(f"anchor {number} moves its note by more than the maximum shift, {max_shift} s")
+            raise MidialignError(
+                f"anchor {number} moves its note by more than the maximum shift, {max_shift} s"
+            )
     if transposition is not None and transposition not in range(-24, 25):
-        raise MidialignError(f"the transposition must be a whole number from -24 to 24, not {transposition!r}")
+        raise MidialignError(
+            f"the transposition must be a whole number from -24 to 24, not {transposition!r}"
+        )
     key = None if transposition is None else int(transposition)
     return Steering(pairs, max_shift, key, jumps, None if tracks is None else _parts(tracks, score))
 

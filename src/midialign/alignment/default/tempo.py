@@ -100,7 +100,12 @@ def _climb(
 
 @kernel
 def _smooth(
-    gaps: np.ndarray, measured: np.ndarray, noise: np.ndarray, wander: float, slip: float, freedoms: np.ndarray
+    gaps: np.ndarray,
+    measured: np.ndarray,
+    noise: np.ndarray,
+    wander: float,
+    slip: float,
+    freedoms: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each time's mean and variance, and the squared z-score of a break just before it (de Jong's smoother)."""
     count = len(gaps)
@@ -112,7 +117,10 @@ def _smooth(
         time, time_var, cross, error, precision = step[0], step[1], step[2], step[3], step[4]
         keep, lean = 1 - time_var * precision, -cross * precision
         pull = error * precision + keep * pull + lean * turn
-        n00, n01 = precision + keep * keep * n00 + 2 * keep * lean * n01 + lean * lean * n11, keep * n01 + lean * n11
+        n00, n01 = (
+            precision + keep * keep * n00 + 2 * keep * lean * n01 + lean * lean * n11,
+            keep * n01 + lean * n11,
+        )
         times[index] = time + time_var * pull + cross * turn
         spreads[index] = max(time_var - time_var**2 * n00 - 2 * time_var * cross * n01 - cross**2 * n11, 0.0)
         surprises[index] = max(pull * pull / n00, turn * turn / (n11 + 1e-12))

@@ -68,7 +68,9 @@ def best_path(blocks: Iterable[tuple[int, np.ndarray]], prices: Prices) -> Path:
     gain = float(finals.max()) + offset
     path = Path(np.full(rows, NOWHERE), np.zeros(rows, bool), gain)
     for row, low, moves, sources in reversed(record):
-        column, resting = _retrace(moves, sources, low, column, resting, path.columns[row:], path.entered[row:])
+        column, resting = _retrace(
+            moves, sources, low, column, resting, path.columns[row:], path.entered[row:]
+        )
     return path
 
 
