@@ -19,7 +19,7 @@ _KIND, _VERSION = "settings", 1
 
 
 def read_settings(path: PathLike, cls: type[Settings]) -> Settings:
-    """Settings from a JSON object of field names and values, or from a study. Fields left out keep their defaults."""
+    """Settings from a study, or from a JSON object. Fields that it leaves out keep their defaults."""
     if Path(path).is_dir():
         if not Path(path, STUDY_SETTINGS).exists():
             raise MidialignError(f"{path} is not a finished study: it has no {STUDY_SETTINGS}")
@@ -41,7 +41,7 @@ def settings_from(values: dict[str, Any], cls: Any) -> Any:
     names = [each.name for each in fields(cls)]
     if unknown := [name for name in values if name not in names]:
         raise MidialignError(
-            f"{unknown[0]!r} is not a setting of this method (is --method right?), which has {', '.join(names)}"
+            f"{unknown[0]!r} is not a setting of the chosen method, which has {', '.join(names)}"
         )
     settings = cls(
         **{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}

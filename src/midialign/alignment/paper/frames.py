@@ -20,6 +20,10 @@ _NORM_ORDERS = {"max": np.inf, "l1": 1, "l2": 2}
 _TEMPI = (30, 300)  # beats a minute that the tracker can follow
 
 
+class TooLongError(MidialignError):
+    """A sound input that is too long for this method."""
+
+
 @dataclass(frozen=True, eq=False)
 class Spectra:
     """All that any of the paper's systems needs from a pair."""
@@ -42,7 +46,7 @@ class Spectra:
 
 def check_length(name: str, seconds: float) -> None:
     if seconds > MAX_PAPER_SECONDS:
-        raise MidialignError(
+        raise TooLongError(
             f"{name} lasts {seconds / 60:.1f} minutes; the paper's method takes at most "
             f"{MAX_PAPER_SECONDS // 60}, since it compares every frame with every other"
         )

@@ -1,0 +1,139 @@
+"""Aligners as the lab runs them: first a pair's features, which are costly, then any number of settings."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from midialign.alignment import default, paper
+from midialign.alignment.settings_file import read_settings
+from midialign.errors import MidialignError
+from midialign.extras import import_extra
+from midialign.features import activations
+from midialign.lab.metrics import TimeMap, path_of
+from midialign.lab.pairs import Pair
+
+# Given (samples, rate) and a MIDI file's path, returns a Result or a list of (MIDI times, recording times).
+Aligner = Callable[[tuple[np.ndarray, int], Path], Any]
+
+# The paper's eight scores, as arguments of Warping.score. The last is the one that it chose.
+NORMALIZATIONS = [
+    dict(zip(("penalties", "per_step", "per_box"), choice, strict=True))
+    for choice in product((False, True), repeat=3)
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """What an aligner made of a pair."""
+
+    time_map: TimeMap
+    path: tuple[
+        np.ndarray, np.ndarray
+    ]  # MIDI times and recording times, along which the paper's error is taken
+    confidence: float | None
+    paper_scores: tuple[float, ...] = ()  # one for each of NORMALIZATIONS
+
+    @classmethod
+    def of(cls, answer: Any) -> "Estimate":
+        """From a Result, or a list of segments or of (MIDI times, recording times)."""
+        time_map = []
+        for each in getattr(answer, "segments", answer):
+            times = np.array(
+                (each.midi_times, each.audio_times) if hasattr(each, "midi_times") else each, float
+            )
+            if times.ndim != 2 or len(times) != 2 or not times.size:
+                raise MidialignError("an aligner must return a list of (MIDI times, recording times)")
+            if not np.isfinite(times).all() or (np.diff(times) < -1e-6).any():
+                raise MidialignError("a segment's times are not finite and rising")
+            time_map.append((times[0], times[1]))
+        spans = np.array(sorted((times[0], times[-1]) for _, times in time_map)).reshape(-1, 2)
+        if (spans[1:, 0] < spans[:-1, 1] - 1e-6).any():  # or covering everything many times would score well
+            raise MidialignError("segments overlap in the recording")
+        confidence = getattr(answer, "confidence", None)
+        known = confidence is not None and np.isfinite(confidence)
+        return cls(time_map, path_of(time_map), float(confidence) if known else None)  # type: ignore[arg-type]
+
+
+class Method(ABC):
+    name: str
+    metric = "onset"  # the error that it is tuned on and that its confidence is held against
+    settings_type: Any = type(None)
+    features_type: Any = None
+
+    def settings(self, given: Any) -> Any:
+        """Its settings, from None, a settings object, or the path of a settings file or a study."""
+        if isinstance(given, str | os.PathLike) and self.features_type:
+            return read_settings(given, self.settings_type)
+        if given is not None and not isinstance(given, self.settings_type):
+            raise MidialignError(f"{given!r} cannot be the settings of the method {self.name}")
+        return self.settings_type() if given is None else given
+
+    def check(self, systems: Sequence[Any] | None) -> None:  # noqa: B027
+        """Raise if something must be installed for these settings or, given None, for some."""
+
+    @abstractmethod
+    def features(self, pair: Pair, systems: Sequence[Any] | None) -> Any:
+        """What these settings need from the pair or, given None, what any would."""
+
+    @abstractmethod
+    def estimates(self, pair: Pair, features: Any, systems: Sequence[Any]) -> Iterator[tuple[int, Estimate]]:
+        """Each system's index and estimate, in any order."""
+
+
+class _Paper(Method):
+    name, metric, settings_type, features_type = "paper", "path", paper.PaperSettings, paper.Spectra
+
+    def check(self, systems: Sequence[Any] | None) -> None:
+        if self._needs_beats(systems):
+            import_extra("librosa", "lab", "beat tracking")
+
+    def features(self, pair: Pair, systems: Sequence[Any] | None) -> paper.Spectra:
+        return pair.spectra(beats=self._needs_beats(systems))
+
+    def estimates(self, pair: Pair, features: Any, systems: Sequence[Any]) -> Iterator[tuple[int, Estimate]]:
+        for index, warping in paper.warp_each(features, systems):
+            time_map = [(each.midi_times, each.audio_times) for each in warping.segments]
+            scores = tuple(warping.score(**each) for each in NORMALIZATIONS)
+            yield index, Estimate(time_map, warping.path_times, warping.confidence, scores)
+
+    @staticmethod
+    def _needs_beats(systems: Sequence[Any] | None) -> bool:
+        return systems is None or any(each.beat_synchronous for each in systems)
+
+
+class _Default(Method):
+    name, settings_type, features_type = "default", default.Settings, activations.Activations
+
+    def features(self, pair: Pair, systems: Sequence[Any] | None) -> activations.Activations:
+        return activations.analyse(pair.recording(activations.RATE))
+
+    def estimates(self, pair: Pair, features: Any, systems: Sequence[Any]) -> Iterator[tuple[int, Estimate]]:
+        score = pair.score()
+        for index, settings in enumerate(systems):
+            yield index, Estimate.of(default.align(features, score, settings))
+
+
+class _Own(Method):
+    def __init__(self, aligner: Aligner) -> None:
+        self.name, self._aligner = getattr(aligner, "__name__", type(aligner).__name__), aligner
+
+    def features(self, pair: Pair, systems: Sequence[Any] | None) -> tuple[np.ndarray, int]:
+        recording = pair.recording()
+        return recording.samples, recording.rate
+
+    def estimates(self, pair: Pair, features: Any, systems: Sequence[Any]) -> Iterator[tuple[int, Estimate]]:
+        yield 0, Estimate.of(self._aligner(features, pair.midi_path))
+
+
+def as_method(method: str | Aligner) -> Method:
+    if callable(method):
+        return _Own(method)
+    if method not in ("default", "paper"):
+        raise MidialignError(f"the method must be 'default', 'paper' or a function, not {method!r}")
+    return _Paper() if method == "paper" else _Default()

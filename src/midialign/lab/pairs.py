@@ -1,0 +1,103 @@
+"""A recording and a MIDI file whose true timing is known, from a data set or a folder of real cases."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+
+from midialign.alignment.paper.frames import Spectra, beat_times
+from midialign.audio.decode import Recording, decode
+from midialign.errors import MidialignError
+from midialign.features.cqt import RATE
+from midialign.files import atomic, open_input
+from midialign.lab.corruptions import read_record
+from midialign.lab.truth import Truth
+from midialign.midi.score import Score, read_midi
+
+SCORE, PERFORMANCE, RECORD, SPECTRA, TRUTH = (
+    "score.mid",
+    "performance.mid",
+    "truth.json",
+    "spectra.npz",
+    "truth.csv",
+)
+
+
+@dataclass(frozen=True)
+class Pair(ABC):
+    """One folder. Nothing is read until it is asked for."""
+
+    folder: Path
+    name: str
+
+    @property
+    def midi_path(self) -> Path:
+        return self.folder / SCORE
+
+    def score(self) -> Score:
+        return read_midi(self.midi_path)
+
+    def song(self) -> str:
+        """The same for all pairs that have the same MIDI file."""
+        with open_input(self.midi_path) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+    def spectra(self, *, beats: bool = False) -> Spectra:
+        """The paper's features."""
+        return Spectra.of(self.recording(), self.score(), beats=beats)
+
+    @abstractmethod
+    def recording(self, rate: int = RATE) -> Recording: ...
+
+    @abstractmethod
+    def truth(self) -> Truth: ...
+
+
+@dataclass(frozen=True)
+class CorruptedPair(Pair):
+    """A pair of a data set. Its sound is rendered on demand, and its spectra are stored."""
+
+    def recording(self, rate: int = RATE) -> Recording:
+        return read_record(self.folder / RECORD)[1].render(read_midi(self.folder / PERFORMANCE), rate)
+
+    def truth(self) -> Truth:
+        return read_record(self.folder / RECORD)[0]
+
+    def spectra(self, *, beats: bool = False) -> Spectra:
+        if not (self.folder / SPECTRA).exists():
+            return super().spectra(beats=beats)
+        spectra = load_arrays(self.folder / SPECTRA, Spectra)
+        if not beats:
+            return spectra
+        midi_beats, audio_beats = beat_times(self.recording(), self.score())
+        return replace(spectra, midi_beats=midi_beats, audio_beats=audio_beats)
+
+
+@dataclass(frozen=True)
+class RecordedPair(Pair):
+    """A real case: a folder with audio.*, score.mid and truth.csv."""
+
+    def recording(self, rate: int = RATE) -> Recording:
+        return decode(min(self.folder.glob("audio.*")), rate)
+
+    def truth(self) -> Truth:
+        return Truth.from_table(self.folder / TRUTH)
+
+
+def save_arrays(path: Path, features: Any) -> None:
+    """Store a dataclass of arrays and numbers."""
+    with atomic(path) as scratch:
+        np.savez(scratch, **{each.name: getattr(features, each.name) for each in fields(features)})
+
+
+def load_arrays(path: Path, cls: Any) -> Any:
+    """What `save_arrays` stored."""
+    try:
+        with open_input(path) as file, np.load(file) as arrays:
+            return cls(**{name: arrays[name][()] for name in arrays.files})
+    except (BadZipFile, ValueError, TypeError) as error:
+        raise MidialignError(f"{path} is damaged; delete it, and it will be computed again") from error
