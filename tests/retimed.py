@@ -1,4 +1,4 @@
-"""Random time maps, and what mido and pretty_midi must find in a file that was retimed along one."""
+"""Made-up scores and time maps, and what mido and pretty_midi must find in a file retimed along one."""
 
 import io
 import warnings
@@ -8,25 +8,27 @@ import mido
 import numpy as np
 import pretty_midi
 
+from midialign.midi.reader import parse
 from midialign.midi.retime import retime
+from midialign.midi.score import Score
 from midialign.midi.writer import encode
 
 
 def random_map(score, rng):
     """Passages with rubato, jitter, pauses, jumps and gaps, each with a knot at nearly every onset."""
-    onsets, end, now, passages = np.unique(score.notes["start"]), score.duration, 0.0, []
-    places = [score.beats.bar_times, score.beats.times, onsets, rng.uniform(0, end, 20)]
+    starts, end, now, passages = np.unique(score.notes["start"]), score.duration, 0.0, []
+    places = [score.beats.bar_times, score.beats.times, starts, rng.uniform(0, end, 20)]
     count, pace, stop = rng.choice([1, 1, 2, 3, 6]), rng.choice([0.5, 0.8, 1, 1, 1.3, 2]), None
     for index in range(count):
         start, last = np.sort(rng.choice(places[rng.integers(4)], 2)) - rng.choice([0, 0, 0.01])
         if index == 0 and rng.random() < 0.7:
-            start = rng.choice([0, onsets[0], onsets[0] - 0.05])
+            start = rng.choice([0, starts[0], starts[0] - 0.05])
         elif stop is not None and stop < end and rng.random() < 0.3:
             start = stop
         if index == count - 1 and rng.random() < 0.7:
-            last = rng.choice([end, end + 0.3, onsets[-1] + 0.01])
+            last = rng.choice([end, end + 0.3, starts[-1] + 0.01])
         stop = max(last, start + 0.3)
-        knots = onsets[(onsets > start + 0.01) & (onsets < stop - 0.01)]
+        knots = starts[(starts > start + 0.01) & (starts < stop - 0.01)]
         midi = np.r_[start, knots[np.diff(knots, prepend=-1) > 0.02], stop]
         steps = np.diff(midi) * pace * (1 + rng.choice([0, 0.3]) * np.sin(midi[1:] / 2))
         steps = np.maximum(steps + np.diff(rng.normal(0, 0.003, len(midi))), 0.001)
@@ -35,6 +37,48 @@ def random_map(score, rng):
         passages.append((midi, audio))
         now = audio[-1]
     return passages
+
+
+def compose(*tracks, division=480, form=1):
+    """A Score from tracks of (tick, mido message)."""
+    file = mido.MidiFile(type=form, ticks_per_beat=division)
+    for events in tracks:
+        track, now = file.add_track(), 0
+        for tick, message in sorted(events, key=lambda event: event[0]):
+            track.append(message.copy(time=tick - now))
+            now = tick
+    data = io.BytesIO()
+    file.save(file=data)
+    return Score.of(parse(data.getvalue(), "song.mid"), "song.mid")
+
+
+def note(tick, length, pitch, channel=0, velocity=90):
+    on = mido.Message("note_on", note=pitch, channel=channel, velocity=velocity)
+    return [(tick, on), (tick + length, mido.Message("note_off", note=pitch, channel=channel))]
+
+
+def scale(beats, channel=0, step=480):
+    """A note a beat, whose pitch tells which beat it is."""
+    return [
+        event for beat in range(beats) for event in note(beat * step, step * 3 // 4, 30 + beat % 80, channel)
+    ]
+
+
+def meta(tick, kind, **values):
+    return tick, mido.MetaMessage(kind, **values)
+
+
+def control(tick, number, value, channel=0):
+    return tick, mido.Message("control_change", control=number, value=value, channel=channel)
+
+
+def line(start, stop, at, pace=1.0):
+    """A passage at a steady pace."""
+    return np.array([start, stop], float), at + pace * np.array([0.0, stop - start])
+
+
+def onsets(file):
+    return [(time, message.note) for time, message in timed(file, "note_on") if message.velocity]
 
 
 def retimed(score, passages, **options):
@@ -118,7 +162,7 @@ def check(score, passages, file):
     assert note_error < 0.002
 
     read = pretty(file)
-    starts = np.array([note.start for part in read.instruments for note in part.notes])
+    starts = np.array([each.start for part in read.instruments for each in part.notes])
     assert distances(starts, np.r_[times, seams]).max(initial=0) < 0.002
     changes, tempi = read.get_tempo_changes()
     assert 30 - 1e-6 <= tempi.min() <= tempi.max() <= 300 + 1e-6

@@ -44,5 +44,5 @@ def expecting(path: PathLike) -> Iterator[None]:
     """Blame the file for a field that is missing or of the wrong kind."""
     try:
         yield
-    except (KeyError, IndexError, TypeError, ValueError) as error:
+    except (KeyError, IndexError, OverflowError, TypeError, ValueError) as error:
         raise MidialignError(f"{path} is damaged: {type(error).__name__}: {error}") from error

@@ -117,7 +117,8 @@ def _read_score(midi: str) -> "Score":
     except NotMidiError:
         if _is_audio(midi):
             raise MidialignError(
-                f"{midi} is audio, but it was given as the MIDI file. The order is: midialign align AUDIO MIDI"
+                f"{midi} is audio, but it was given as the MIDI file. "
+                "The order is: midialign align AUDIO MIDI"
             ) from None
         raise
 
@@ -154,10 +155,11 @@ def _check_outputs(paths: dict[str, str], inputs: list[str | None], soundfont: s
         target = Path(os.path.realpath(path))
         if (other := taken.setdefault(os.path.normcase(target), name)) != name:
             raise MidialignError(f"--{other} and --{name} both name {path}")
-        if os.path.isdir(target):  # noqa: PTH112 (pathlib raises on a long name)
+        if os.access(target, os.F_OK) and target.is_dir():
             raise MidialignError(f"{path} is a folder; --{name} needs the name of a file")
-        if not os.access(target.parent, os.W_OK):
-            cause = "is read-only" if os.access(target.parent, os.F_OK) else "does not exist"
+        exists = os.access(target.parent, os.F_OK) and target.parent.is_dir()
+        if not (exists and os.access(target.parent, os.W_OK)):
+            cause = "is read-only" if exists else "does not exist"
             raise MidialignError(f"{path} cannot be written: its folder {cause}")
         if name in ("wav", "listen"):
             audio_format(path)

@@ -32,8 +32,8 @@ def write_beats(result: Result, path: PathLike) -> None:
 
 
 def write_bars(result: Result, path: PathLike) -> None:
-    """A region for each bar."""
-    bars = result.bars[["start", "end", "bar"]].tolist()
+    """A region for each bar whose downbeat is played."""
+    bars = result.bars[result.bars["beat"] == 1][["start", "end", "bar"]].tolist()
     _write_labels(path, [(start, end, f"Bar {bar}") for start, end, bar in bars])
 
 

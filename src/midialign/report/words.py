@@ -17,7 +17,8 @@ def findings(result: Result, *, written: bool = False, keep_key: bool = False) -
 
     The details of a no-match mean little, so they are given only if the retimed file was `written` anyway.
     """
-    lines = [("Verdict", f"{result.verdict}: {meaning(result)}"), ("Confidence", _confidence(result))]
+    confidence = ": ".join(filter(None, [f"{result.confidence:.2f}", confidence_meaning(result)]))
+    lines = [("Verdict", f"{result.verdict}: {meaning(result)}"), ("Confidence", confidence)]
     if result.segments and (written or result.verdict != "no-match"):
         done = "the notes keep the MIDI's key" if keep_key else "the notes were transposed to it"
         lines += [("Key", _key(result, done if written else "")), ("Tuning", _tuning(result.tuning_cents))]
@@ -46,6 +47,14 @@ def meaning(result: Result) -> str:
     }[result.verdict]
 
 
+def confidence_meaning(result: Result) -> str:
+    """What the confidence stands for."""
+    if result.paper_score is not None:
+        return f"the paper's score is {result.paper_score:.3f}, where lower is better"
+    share = f"about {result.confidence:.0%} of the notes should be within 50 ms"
+    return "" if result.verdict == "no-match" else share
+
+
 def clock(seconds: float) -> str:
     """A time like 1:05 or 1:02:05."""
     minutes, second = divmod(int(seconds), 60)
@@ -67,14 +76,6 @@ def part_name(part: Part, parts: Sequence[Part]) -> str:
         other is not part and (other.name or other.track) == (part.name or part.track) for other in parts
     )
     return f"{name} (channel {part.channel + 1})" if shared else name
-
-
-def _confidence(result: Result) -> str:
-    if result.paper_score is not None:
-        return f"{result.confidence:.2f}, from the paper's score of {result.paper_score:.3f}"
-    if result.verdict == "no-match":
-        return f"{result.confidence:.2f}"
-    return f"{result.confidence:.2f}: about {result.confidence:.0%} of the notes should be within 50 ms"
 
 
 def _key(result: Result, retiming: str) -> str:

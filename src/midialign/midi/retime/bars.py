@@ -125,7 +125,7 @@ def _with_filler(beats: np.ndarray) -> np.ndarray:
     pieces, done = [], 0
     if beats["time"][0] > _SLACK:
         pieces.append(_filler(0, beats["time"][0], beats[0]))
-    for row in np.flatnonzero(gaps[:-1]):
+    for row in np.flatnonzero(gaps[:-1]).tolist():
         start = beats["time"][row] + lengths[row]
         pieces += [beats[done : row + 1], _filler(start, beats["time"][row + 1], beats[row + 1])]
         beats["first"][row + 1] = beats["exact"][row + 1] = True
@@ -165,7 +165,8 @@ def _spaced(beats: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             wanted = previous + shortest[row]
             time = max(time, previous + _SHORTEST_BEAT, wanted if wanted <= latest else 0)
         if last > first:
-            beats["first"][last] = beats["first"][first : last + 1].any()
+            merged = beats[first : last + 1]
+            beats["first"][last], beats["number"][last] = merged["first"].any(), merged["number"].min()
         kept.append((last, time, times[last] - _SLACK, latest))
         first = last + 1
     rows, placed, earliest_times, latest_times = map(np.array, zip(*kept, strict=True))

@@ -85,7 +85,7 @@ class Source:
 
     def key_change_times(self) -> np.ndarray:
         """When the key signature changes."""
-        keys = np.array([int.from_bytes(self.payload(row)[:2]) for row in self.key_signatures], int)
+        keys = np.array([int.from_bytes(self.payload(row)[:2]) for row in self.key_signatures.tolist()])
         return self.times[self.key_signatures[np.diff(keys, prepend=-1) != 0]]
 
     def key_signature(self, payload: bytes) -> bytes:
@@ -103,7 +103,7 @@ class Source:
         return labels
 
     def _move_key_signatures(self) -> None:
-        for row in self.key_signatures:
+        for row in self.key_signatures.tolist():
             moved = self.key_signature(self.payload(row))
             self.events["offset"][row], self.events["size"][row] = len(self.payloads), len(moved)
             self.payloads += moved

@@ -57,7 +57,9 @@ def states_before(source: Source, rows: Iterable[int]) -> dict[int, State]:
             if values[1] < SYSEX:
                 _follow_channel(state, port, Message(*values))
             else:
-                _follow_system(state, port, Message(*values, source.payload(row)), source.is_setup[row])
+                _follow_system(
+                    state, port, Message._make([*values, source.payload(row)]), source.is_setup[row]
+                )
         states[stop], done = dict(state), stop
     return states
 
@@ -83,43 +85,31 @@ def restore(source: Source, current: State, wanted: State, soon: State) -> list[
 
     What `wanted` never set goes back to its default, unless the music sets it by the state `soon`.
     """
-    defaults = {
-        slot: _default(source, slot, value)
-        for slot, value in current.items()
-        if slot not in wanted and slot not in soon
-    }
-    target = {slot: value for slot, value in defaults.items() if value} | wanted
-    changes = {slot: value for slot, value in target.items() if not _same(value, current.get(slot, ()))}
-    for (kind, port, which), value in list(changes.items()):  # these leave other slots changed too
-        if kind == _PROGRAM:
-            banks = [(_CONTROL, port, (which, bank)) for bank in _BANKS]
-            changes |= {
-                slot: target[slot] for slot in banks if slot in target and target[slot][0] not in value
-            }
-        elif kind == _PARAMETER:
-            slot = (_SELECTION, port, which[0])
-            changes[slot] = target.get(slot) or _default(source, slot, value)
-    ordered = sorted(changes.items(), key=lambda change: change[0][0])
-    messages = [message._replace(track=value[-1].track) for _, value in ordered for message in value]
-    return _with_banks_cleared(messages, current)
+    unset = [slot for slot in current if slot not in wanted and (slot not in soon or _is_context(slot))]
+    target = {slot: _default(source, slot, current[slot]) for slot in unset} | wanted
+    for (kind, port, which), value in list(target.items()):
+        if kind == _PARAMETER and value:  # setting it selects it, so the selection must be put back
+            selection = (_SELECTION, port, which[0])
+            target.setdefault(selection, _default(source, selection, value))
+    now, messages = dict(current), []
+    for slot, value in sorted(target.items(), key=lambda item: item[0][0]):
+        if not value or _same(value, now.get(slot, ())):
+            continue
+        kind, port, which = slot
+        if kind == _PROGRAM:  # one that was chosen before any bank is in bank 0
+            given = [each.data1 for each in value[:-1]]
+            stale = [now.get((_CONTROL, port, (which, bank)), ()) for bank in _BANKS if bank not in given]
+            value = (*(each._replace(data2=0) for bank in stale for each in bank if each.data2), *value)
+        for message in value:
+            messages.append(message._replace(track=value[-1].track))
+            if message.status < SYSEX:
+                _follow_channel(now, port, message)
+    return messages
 
 
-def _with_banks_cleared(messages: list[Message], current: State) -> list[Message]:
-    """A program that was chosen before any bank must not be looked up in the bank that is selected now."""
-    selected = {(value[0].status, slot[2][1]) for slot, value in current.items() if _is_bank(slot, value)}
-    cleared: list[Message] = []
-    for message in messages:
-        if message.status & 0xF0 == PROGRAM:
-            status = CONTROL | message.status & 15
-            given = {each.data1 for each in cleared[-2:] if each.status == status}
-            missing = [bank for bank in _BANKS if (status, bank) in selected and bank not in given]
-            cleared += [Message(message.track, status, bank) for bank in missing]
-        cleared.append(message)
-    return cleared
-
-
-def _is_bank(slot: Slot, value: tuple[Message, ...]) -> bool:
-    return slot[0] == _CONTROL and slot[2][1] in _BANKS and value[0].data2 > 0
+def _is_context(slot: Slot) -> bool:
+    """Whether a slot decides what other messages mean."""
+    return slot[0] == _SELECTION or (slot[0] == _CONTROL and slot[2][1] in _BANKS)
 
 
 def _same(one: tuple[Message, ...], other: tuple[Message, ...]) -> bool:
@@ -134,6 +124,7 @@ def _set(state: State, slot: Slot, *messages: Message) -> None:
 def _follow_channel(state: State, port: int, message: Message) -> None:
     kind, channel, number = message.status & 0xF0, message.status & 15, message.data1
     selection = (_SELECTION, port, channel)
+    slot: Slot
     if kind in (BEND, PRESSURE):
         state[_WHEEL, port, message.status] = (message,)
     elif kind == PROGRAM:
@@ -141,10 +132,11 @@ def _follow_channel(state: State, port: int, message: Message) -> None:
         state[_PROGRAM, port, channel] = (*banks, message)
     elif _NRPN - 1 <= number <= _RPN:
         other_half = [each for each in state.get(selection, ()) if each.data1 == number ^ 1]
-        state[selection] = tuple(sorted([*other_half, message], key=lambda each: -each.data1))
+        halves = [*(other_half or [message._replace(data1=number ^ 1, data2=127)]), message]
+        state[selection] = tuple(sorted(halves, key=lambda each: -each.data1))
     elif number in (_DATA, _DATA_FINE, *_DATA_STEPS):
         chosen = state.get(selection, ())
-        if len(chosen) == 2 and (chosen[0].data2, chosen[1].data2) != (127, 127):
+        if chosen and (chosen[0].data2, chosen[1].data2) != (127, 127):
             slot = (_PARAMETER, port, (channel, chosen[0].data1, chosen[0].data2, chosen[1].data2))
             data = [each for each in state.get(slot, ())[2:] if number != _DATA][:128]
             _set(state, slot, *chosen, *(each for each in data if each.data1 != _DATA_FINE), message)

@@ -1,0 +1,140 @@
+"""The report: one HTML file that holds its own sound, pictures, style and scripts."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+import numpy as np
+
+from midialign.alignment.result import Result
+from midialign.audio.decode import from_array
+from midialign.audio.encode import bare_mp3
+from midialign.files import PathLike, atomic
+from midialign.report import spectrogram, words
+from midialign.report.exports import recording_name
+from midialign.report.listen import click, sides
+from midialign.report.page_data import page_data, shown_pitches
+
+_SCRIPTS = ("common.js", "player.js", "spectrogram.js", "roll.js", "charts.js", "pins.js", "main.js")
+_RATE = 24000
+_BIT_RATES = 48_000, 64_000  # of the MIDI and of the recording
+_LONG_SECONDS = 600  # a longer recording gets half the bits
+# Sound and pictures come in reels, so that a browser decodes only what is near the playhead.
+_REEL_SECONDS, _OVERLAP_SECONDS = 20, 0.25
+_THREADS = 2  # each holds a reel's spectra, so more would cost memory
+_HEADLINE = ("Key", "Tuning", "Tempo", "Coverage")
+_TITLES = {"match": "Match", "unsure": "Unsure", "no-match": "No match"}
+
+
+def write_report(
+    result: Result,
+    path: PathLike,
+    *,
+    anchors: Sequence[tuple[float, float]] = (),
+    soundfont: PathLike | None = None,
+) -> None:
+    """Save the page. It names files without their folders, since it is made to be mailed."""
+    sound = sides(result, _RATE, soundfont=soundfont)
+    data = page_data(result, anchors) | {"sound": _sound_data()}
+    style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
+    before, after = _asset("report.html").split("$reels")
+    fields = _text_fields(result) | {
+        "style_digest": _digest(style),
+        "script_digest": _digest(script),
+        "style": style,
+        "script": script,
+        "data": json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+    }
+    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(Template(before).substitute(fields))
+        file.writelines(_reels(result, sound))
+        file.write(Template(after).substitute(fields))
+
+
+def _asset(name: str) -> str:
+    return (files("midialign.report") / "page" / name).read_text(encoding="utf-8")
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{_base64(hashlib.sha256(text.encode()).digest())}'"
+
+
+def _text(text: str) -> str:
+    return escape(words.printable(text))
+
+
+def _text_fields(result: Result) -> dict[str, str]:
+    """The words at the top, as HTML, which also show where scripts do not run."""
+    lines = words.findings(replace(result, damage=tuple(map(_without_folder, result.damage))))
+    headline = [(label, *text.partition(", ")[::2]) for label, text in lines if label in _HEADLINE]
+    return {
+        "audio": _text(recording_name(result)),
+        "midi": _text(Path(result.score.name).name),
+        "verdict": result.verdict,
+        "verdict_title": _TITLES[result.verdict],
+        "meaning": _sentence(words.meaning(result)),
+        "confidence": f"{result.confidence:.2f}",
+        "confidence_text": _sentence(words.confidence_meaning(result)),
+        "headline": "".join(
+            f"<div><dt>{label}</dt><dd><b>{_text(main[:1].upper() + main[1:])}</b>{_text(rest)}</dd></div>"
+            for label, main, rest in headline
+        ),
+        "findings": "".join(
+            f'<div data-kind="{label}"><dt>{label}</dt><dd>{_text(text)}</dd></div>'
+            for label, text in lines
+            if label not in (*_HEADLINE, "Verdict", "Confidence")
+        ),
+    }
+
+
+def _without_folder(fault: str) -> str:
+    path, colon, cause = fault.rpartition(": ")
+    return f"{Path(path).name}{colon}{cause}"
+
+
+def _sentence(text: str) -> str:
+    return text and f"{_text(text[0].upper() + text[1:])}."
+
+
+def _sound_data() -> dict[str, object]:
+    """What the player needs beside the reels. The probe shows how late a browser decodes an MP3."""
+    probe = np.zeros(_RATE // 2, np.float32)
+    probe[round(_OVERLAP_SECONDS * _RATE)] = 0.9
+    return {
+        "rate": _RATE,
+        "reelSeconds": _REEL_SECONDS,
+        "probe": _base64(bare_mp3(probe, _RATE, max(_BIT_RATES))),
+        "clicks": [click(_RATE, downbeat=each).astype(float).round(3).tolist() for each in (False, True)],
+    }
+
+
+def _reels(result: Result, sound: np.ndarray) -> Iterator[str]:
+    """An element for each reel, holding its MIDI sound, its recorded sound and its spectrogram."""
+    size, overlap = _REEL_SECONDS * _RATE, round(_OVERLAP_SECONDS * _RATE)
+    bit_rates = [each // 2 if result.audio_duration > _LONG_SECONDS else each for each in _BIT_RATES]
+    samples, pitches = from_array(sound[1], _RATE, spectrogram.RATE).samples, shown_pitches(result)
+    power = float(samples @ samples) / len(samples)
+
+    def element(start: int) -> str:
+        reel = sound[:, max(start - overlap, 0) : start + size + overlap]
+        reel = reel if start else np.pad(reel, [(0, 0), (overlap, 0)])
+        midi, recording = (bare_mp3(side, _RATE, bits) for side, bits in zip(reel, bit_rates, strict=True))
+        image = spectrogram.picture(
+            samples, start / _RATE, _REEL_SECONDS, pitches, cents=result.tuning_cents, power=power
+        )
+        parts = " ".join(map(_base64, [midi, recording, spectrogram.jpeg(image)]))
+        return f'<script type="text/plain" class="reel">{parts}</script>\n'
+
+    with ThreadPoolExecutor(_THREADS) as threads:
+        yield from threads.map(element, range(0, sound.shape[1], size))

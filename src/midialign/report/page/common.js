@@ -1,0 +1,150 @@
+// The page's scripts are joined into one module, and this one comes first.
+// Times are seconds in the recording, and lengths are CSS pixels.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+
+const REEL_SECONDS = data.sound.reelSeconds;
+const reelElements = document.querySelectorAll("script.reel");
+
+/** One reel's MIDI sound, recorded sound and spectrogram, each in base64. */
+function reel(index) {
+  const [midi, recording, image] = reelElements[index].textContent.split(" ");
+  return { midi, recording, image };
+}
+
+/** The value for `key` from a Map that keeps only the `size` last used. */
+function remembered(map, size, key, make) {
+  const value = map.get(key) ?? make();
+  map.delete(key);
+  map.set(key, value);
+  if (map.size > size) map.delete(map.keys().next().value);
+  return value;
+}
+
+/** How many of the sorted `values` are at most `value`. */
+function countUpTo(values, value) {
+  let [low, high] = [0, values.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (values[middle] <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** The row of a table with `start` and `end` that holds `time`, or -1. */
+function rowAt(table, time) {
+  const row = countUpTo(table.start, time + 1e-6) - 1;
+  return row >= 0 && time < table.end[row] ? row : -1;
+}
+
+function clock(seconds, digits = 0) {
+  const rounded = Number(seconds.toFixed(digits));
+  return `${Math.floor(rounded / 60)}:${(rounded % 60).toFixed(digits).padStart(digits ? digits + 3 : 2, "0")}`;
+}
+
+const NUMBER_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5];
+const BAR_STEPS = Array.from({ length: 20 }, (_, power) => 2 ** power);
+const TIME_STEPS = [0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
+const stepOver = (steps, least) => steps.find((step) => step >= least) ?? steps.at(-1);
+
+function* multiples(step, low, high) {
+  for (let count = Math.ceil(low / step); count * step <= high; count++) yield count * step;
+}
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** The style sheet's colours, for the canvases. */
+const colours = {};
+const HUES = [255, 5, 175, 305, 85, 220, 135, 40, 335];
+const partHue = (part) => HUES[part % HUES.length];
+
+function readColours() {
+  const style = getComputedStyle(document.documentElement);
+  const names = ["card", "well", "line", "ink", "soft", "accent", "good", "doubt", "pin", "stage", "sound"];
+  for (const name of names) colours[name] = style.getPropertyValue(`--${name}`).trim();
+  const tone = style.getPropertyValue("--part-tone");
+  colours.parts = data.parts.map((_, part) => `oklch(${tone} ${partHue(part)})`);
+}
+
+/** Two canvases: one that is drawn when the view changes, and one above it for what moves with the playhead. */
+class Plot {
+  constructor(id) {
+    this.element = byId(id);
+    this.layers = [0, 1].map(() => this.element.appendChild(element("canvas")).getContext("2d"));
+    this.stale = true;
+  }
+
+  paint(time) {
+    const { clientWidth: width, clientHeight: height } = this.element;
+    if (width !== this.width || height !== this.height || devicePixelRatio !== this.density) {
+      Object.assign(this, { width, height, density: devicePixelRatio, stale: true });
+      for (const { canvas } of this.layers) {
+        [canvas.width, canvas.height] = [width * this.density, height * this.density];
+      }
+    }
+    if (this.stale) this.#onLayer(0, (pen) => this.drawStill(pen));
+    this.#onLayer(1, (pen) => this.drawMoving(pen, time));
+    this.stale = false;
+  }
+
+  #onLayer(index, draw) {
+    const pen = this.layers[index];
+    pen.save();
+    pen.scale(this.density, this.density);
+    pen.clearRect(0, 0, this.width, this.height);
+    pen.textBaseline = "middle";
+    draw(pen);
+    pen.restore();
+  }
+
+  /** Where a pointer event is, within the plot. */
+  point(event) {
+    const { left, top } = this.element.getBoundingClientRect();
+    return { x: event.clientX - left, y: event.clientY - top };
+  }
+
+  /** `begin` takes the point of a press, and returns {move, end}. Both get the point, and whether it has travelled. */
+  onDrag(begin) {
+    this.element.addEventListener("pointerdown", (press) => {
+      if (press.button) return;
+      const { move, end } = begin(this.point(press));
+      const gesture = new AbortController();
+      const on = (type, listener) => this.element.addEventListener(type, listener, { signal: gesture.signal });
+      let dragged = false;
+      this.element.setPointerCapture(press.pointerId);
+      on("pointermove", (event) => {
+        dragged ||= Math.abs(event.clientX - press.clientX) > 3;
+        if (dragged) move?.(this.point(event));
+      });
+      on("pointerup", (event) => end?.(this.point(event), dragged));
+      on("lostpointercapture", () => gesture.abort());
+    });
+  }
+}
+
+function box(pen, colour, x, y, width, height, { alpha = 1, radius = 0 } = {}) {
+  pen.fillStyle = colour;
+  pen.globalAlpha = alpha;
+  if (radius) {
+    pen.beginPath();
+    pen.roundRect(x, y, width, height, radius);
+    pen.fill();
+  } else pen.fillRect(x, y, width, height);
+  pen.globalAlpha = 1;
+}
+
+const fontOf = (size, weight) => `${weight} ${size}px Inter, system-ui, sans-serif`;
+
+/** Draw text, and return its width. */
+function label(pen, colour, text, x, y, { align = "left", size = 11, weight = 400 } = {}) {
+  Object.assign(pen, { fillStyle: colour, textAlign: align, font: fontOf(size, weight) });
+  pen.fillText(text, x, y);
+  return pen.measureText(text).width;
+}

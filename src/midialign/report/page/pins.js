@@ -1,0 +1,54 @@
+// Pins: bars that the user has tied to a moment. They are saved as the table that --anchors reads.
+
+const placeName = ({ bar, beat }) => (beat === 1 ? `Bar ${bar}` : `Bar ${bar}, beat ${Number(beat.toFixed(2))}`);
+
+class Pins {
+  list = data.pins;
+  #unsaved = false;
+
+  constructor({ seek, onChange }) {
+    Object.assign(this, { seek, onChange });
+    byId("command").textContent = data.command;
+    byId("save").onclick = () => this.#save();
+    byId("to-pins").onclick = () => byId("saving").scrollIntoView({ behavior: "smooth", block: "end" });
+    addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault());
+    this.#render();
+  }
+
+  /** A place has one pin at most, so this moves the pin that it had. */
+  add(pin) {
+    this.#change([...this.list.filter(({ bar, beat }) => bar !== pin.bar || beat !== pin.beat), pin]);
+  }
+
+  #change(list) {
+    this.list = list.sort((one, other) => one.bar - other.bar || one.beat - other.beat);
+    this.#unsaved = list.length > 0;
+    this.#render();
+    this.onChange();
+  }
+
+  #render() {
+    const { list } = this;
+    const crossed = list.findIndex((pin, row) => row && pin.time < list[row - 1].time + 0.001);
+    const items = list.map((pin, row) => {
+      const name = placeName(pin);
+      const go = element("button", { onclick: () => this.seek(pin.time) }, `${name} at ${clock(pin.time, 2)}`);
+      const remove = element("button", { onclick: () => this.#change(list.filter((each) => each !== pin)) }, "×");
+      remove.setAttribute("aria-label", `Remove the pin of ${name}`);
+      return element("li", { className: row === crossed || row + 1 === crossed ? "crossed" : "" }, go, remove);
+    });
+    byId("pins").replaceChildren(...items);
+    byId("pin-trouble").textContent =
+      crossed < 0 ? "" : `${placeName(list[crossed])} must come after ${placeName(list[crossed - 1])}. Move or remove one.`;
+    byId("saving").hidden = byId("to-pins").hidden = !list.length;
+    byId("to-pins").textContent = `${list.length} pin${list.length > 1 ? "s" : ""} ↓`;
+    byId("save").disabled = crossed >= 0;
+  }
+
+  #save() {
+    const rows = this.list.map(({ bar, beat, time }) => `${bar},${beat},${time.toFixed(4)}\n`);
+    const href = URL.createObjectURL(new Blob(["bar,beat,audio_s\n", ...rows], { type: "text/csv" }));
+    element("a", { href, download: data.anchorsName }).click();
+    this.#unsaved = false;
+  }
+}

@@ -1,0 +1,135 @@
+// Sound. The recording, the MIDI and the clicks all run on one audio clock, so they cannot drift apart.
+
+const START_DELAY = 0.04;
+const SCHEDULE_AHEAD = 8; // enough for a tab in the background, whose timers are slow
+
+class Player {
+  playing = false;
+  #position = 0; // while paused, or where playing began
+  #origin = null; // the audio clock's time at the recording's zero, once sound is on its way
+  #run = null; // what belongs to this stretch of playing
+  #reels = new Map();
+  #levels = { mix: 0.5, click: false, split: false };
+  #context;
+  #inputs;
+  #panners;
+  #clicks;
+  #leadIn;
+
+  constructor(onChange, onTrouble) {
+    Object.assign(this, { onChange, onTrouble });
+  }
+
+  get time() {
+    if (this.#origin === null) return this.#position;
+    const heard = this.#context.currentTime - (this.#context.outputLatency || 0) - this.#origin;
+    return clamp(heard, this.#position, data.duration);
+  }
+
+  toggle() {
+    const time = this.time;
+    this.playing = !this.playing;
+    this.seek(this.playing && time >= data.duration ? 0 : time);
+  }
+
+  seek(time) {
+    clearInterval(this.#run?.timer);
+    this.#run?.sources.forEach((source) => source.stop());
+    [this.#position, this.#origin, this.#run] = [clamp(time, 0, data.duration), null, null];
+    if (this.playing) this.#start().catch((error) => this.#fail(error));
+    this.onChange();
+  }
+
+  /** `mix` runs from 0, only the recording, to 1, only the MIDI. */
+  set(levels) {
+    const { mix, click, split } = Object.assign(this.#levels, levels);
+    if (!this.#context) return;
+    const glide = (parameter, value) => parameter.setTargetAtTime(value, this.#context.currentTime, 0.01);
+    glide(this.#inputs.recording.gain, 0.75 * Math.cos((mix * Math.PI) / 2));
+    glide(this.#inputs.midi.gain, 0.75 * Math.sin((mix * Math.PI) / 2));
+    glide(this.#inputs.click.gain, click ? 0.6 : 0);
+    glide(this.#panners.recording.pan, split ? 1 : 0);
+    glide(this.#panners.midi.pan, split ? -1 : 0);
+  }
+
+  #open() {
+    const context = (this.#context = new AudioContext());
+    [this.#inputs, this.#panners] = [{}, {}];
+    for (const name of ["recording", "midi", "click"]) {
+      this.#inputs[name] = new GainNode(context, { gain: 0 });
+      this.#panners[name] = new StereoPannerNode(context);
+      this.#inputs[name].connect(this.#panners[name]).connect(context.destination);
+    }
+    this.#clicks = data.sound.clicks.map((samples) => {
+      const buffer = context.createBuffer(1, samples.length, data.sound.rate);
+      buffer.getChannelData(0).set(samples);
+      return buffer;
+    });
+    // Browsers differ in how much of an MP3's delay they remove. The probe's peak is where a reel starts.
+    this.#leadIn = this.#decode(data.sound.probe).then((probe) => {
+      const samples = probe.getChannelData(0);
+      return samples.reduce((peak, sample, at) => (sample > samples[peak] ? at : peak), 0) / probe.sampleRate;
+    });
+    this.set({});
+  }
+
+  #decode(base64) {
+    const text = atob(base64);
+    const bytes = new Uint8Array(text.length);
+    for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+    return this.#context.decodeAudioData(bytes.buffer);
+  }
+
+  async #start() {
+    const run = (this.#run = { sources: new Set(), next: Math.floor(this.#position / REEL_SECONDS) });
+    if (!this.#context) this.#open();
+    await this.#context.resume();
+    await this.#schedule(run);
+    if (run !== this.#run) return;
+    const keepUp = () => {
+      if (this.time >= data.duration) this.toggle();
+      else if (run.next * REEL_SECONDS < this.time + SCHEDULE_AHEAD) {
+        this.#schedule(run).catch((error) => this.#fail(error));
+      }
+    };
+    run.timer = setInterval(keepUp, 100);
+    keepUp();
+  }
+
+  /** Queue the run's next reel, with its clicks. */
+  async #schedule(run) {
+    const index = run.next++;
+    if (run !== this.#run) return;
+    if (index >= reelElements.length) {
+      if (this.#origin === null) this.#position = data.duration;
+      return;
+    }
+    const decoded = () => Promise.all([reel(index).recording, reel(index).midi].map((each) => this.#decode(each)));
+    const [leadIn, [recording, midi]] = await Promise.all([this.#leadIn, remembered(this.#reels, 6, index, decoded)]);
+    if (run !== this.#run) return;
+
+    const { currentTime, sampleRate } = this.#context;
+    const onSample = (time) => Math.round(time * sampleRate) / sampleRate;
+    this.#origin ??= onSample(currentTime + START_DELAY - this.#position);
+    const [start, stop] = [index * REEL_SECONDS, (index + 1) * REEL_SECONDS];
+    const from = onSample(clamp(Math.max(this.#position, currentTime + 0.01 - this.#origin), start, stop));
+    const sound = (buffer, input, time, ...excerpt) => {
+      const source = new AudioBufferSourceNode(this.#context, { buffer });
+      source.connect(input);
+      source.onended = () => run.sources.delete(source);
+      source.start(this.#origin + time, ...excerpt);
+      run.sources.add(source);
+    };
+    sound(recording, this.#inputs.recording, from, leadIn + from - start, stop - from);
+    sound(midi, this.#inputs.midi, from, leadIn + from - start, stop - from);
+    const { start: times, beat } = data.beats;
+    for (let row = countUpTo(times, from - 1e-4); row < countUpTo(times, stop - 1e-4); row++) {
+      sound(this.#clicks[Number(beat[row] === 1)], this.#inputs.click, times[row]);
+    }
+  }
+
+  #fail(error) {
+    if (this.playing) this.toggle();
+    this.onTrouble(`This browser cannot play the sound: ${error.message}`);
+  }
+}

@@ -1,0 +1,114 @@
+"""What the report's scripts draw, as JSON. Tables are stored by column, and times are recording seconds."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from midialign.alignment.result import Result
+from midialign.midi.events import LYRIC, TEXT, text_of
+from midialign.midi.score import Score
+from midialign.report import summary, words
+from midialign.report.exports import recording_name
+from midialign.report.spectrogram import HIGHEST_PITCH
+
+_LOWEST_PITCH, _FEWEST_PITCHES = 21, 40
+_FEWEST_SYLLABLES = 8  # karaoke files keep their words in text events; fewer than this are only remarks
+
+
+def page_data(result: Result, anchors: Sequence[tuple[float, float]]) -> dict[str, Any]:
+    score, notes, pitches = result.score, result.notes, shown_pitches(result)
+    beats, played, written = summary.tempo_curve(result)
+    bars, places = score.beats.locate([midi_time for midi_time, _ in anchors])
+    return {
+        "duration": result.audio_duration,
+        "midiDuration": score.duration,
+        "pitches": [pitches.start, pitches.stop],
+        "parts": [
+            {
+                "name": words.part_name(part, score.parts),
+                "drum": part.drum,
+                "absent": index in result.absent_parts,
+            }
+            for index, part in enumerate(score.parts)
+        ],
+        "notes": _columns(notes, "start", "end", "pitch", "velocity")
+        | {"part": score.notes["part"][notes["note"]].tolist()},
+        "beats": _columns(result.beats, "start", "end", "bar", "beat"),
+        "bars": _columns(result.bars, "start", "end", "bar", "beat", "confidence"),
+        "barTimes": _rounded(score.beats.bar_times),
+        "tempo": _columns(beats, "start", "end", "passage")
+        | {"played": _rounded(played), "written": _rounded(written)},
+        "segments": [
+            {"audio": _rounded(each.audio_times), "midi": _rounded(each.midi_times)}
+            for each in result.segments
+        ],
+        "form": [asdict(each) for each in summary.form(result)],
+        "doubtful": [asdict(each) for each in summary.doubtful(result)],
+        "doubtfulBelow": summary.DOUBTFUL,
+        "lyrics": _lyrics(result),
+        "pins": [
+            {"bar": int(bar), "beat": float(beat), "time": float(time)}
+            for bar, beat, (_, time) in zip(bars, places, anchors, strict=True)
+        ],
+        **_mending(result),
+    }
+
+
+def shown_pitches(result: Result) -> range:
+    """The piano roll's range: all but stray notes, with room for an overtone or two."""
+    pitches = result.notes["pitch"][~result.score.notes["drum"][result.notes["note"]]]
+    low, high = (
+        np.quantile(pitches, [0.001, 0.999]).round().astype(int).tolist() if len(pitches) else (36, 90)
+    )
+    low = min(max(low - 3, _LOWEST_PITCH), HIGHEST_PITCH + 1 - _FEWEST_PITCHES)
+    return range(low, min(max(high + 8, low + _FEWEST_PITCHES), HIGHEST_PITCH + 1))
+
+
+def _rounded(values: np.ndarray) -> list[Any]:
+    return [None if value != value else value for value in values.round(4).tolist()]
+
+
+def _columns(table: np.ndarray, *names: str) -> dict[str, list[Any]]:
+    return {name: _rounded(table[name]) for name in names}
+
+
+def _mending(result: Result) -> dict[str, str]:
+    """The name for the saved pins, and the command that reads them."""
+    audio = recording_name(result)
+    anchors, *outputs = (f"{Path(audio).stem}.{end}" for end in ("anchors.csv", "mended.mid", "mended.html"))
+    names = [audio, Path(result.score.name).name, anchors, *outputs]
+    quoted = [shlex.quote(f"./{name}" if name.startswith("-") else name) for name in names]
+    return {
+        "anchorsName": anchors,
+        "command": "midialign align {} {} --anchors {} -o {} --report {}".format(*quoted),
+    }
+
+
+def _lyrics(result: Result) -> dict[str, list[Any]]:
+    times, texts = _syllables(result.score)
+    starts, shown = [], []
+    for passage in result.passages:
+        first, stop = np.searchsorted(times, [passage.start, passage.stop])
+        starts += _rounded(passage.to_audio(times[first:stop]))
+        shown += texts[first:stop]
+    return {"start": starts, "text": shown}
+
+
+def _syllables(score: Score) -> tuple[np.ndarray, list[str]]:
+    """The lyric events, or else the text events of a karaoke file, without their marks for new lines."""
+    file = score.file
+    for kind in (LYRIC, TEXT):
+        rows = file.metas(kind, min_size=1)
+        rows = rows[np.argsort(score.times[rows], kind="stable")]
+        texts = [
+            words.printable(re.sub(r"^[@%].*|^[\\/]", "", text_of(file.payload(row)))).strip() for row in rows
+        ]
+        rows = rows[np.array([bool(text) for text in texts], bool)]
+        if len(np.unique(score.times[rows])) >= (1 if kind == LYRIC else _FEWEST_SYLLABLES):
+            return score.times[rows], list(filter(None, texts))
+    return np.zeros(0), []
