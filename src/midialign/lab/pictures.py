@@ -97,13 +97,14 @@ def plot_scores(results: Evaluation | ConfidenceStudy) -> Figure:
             ]
     where = "along the path" if metric == "path" else "at note onsets"
     figure, axes = _figure("Score against error, a dot for each pair", name, f"mean error {where} (ms)")
+    size = 10 if sum(map(len, groups.values())) > 200 else 36
     for label, points in groups.items():
         scores, errors = np.reshape(points, (-1, 2)).T
         shown = scores < np.finfo(float).max  # a failure has no score
         axes.scatter(
             scores[shown],
             np.maximum(1000 * errors[shown], 0.5),
-            12,
+            size,
             alpha=0.5,
             linewidths=0,
             label=_plain(label),
