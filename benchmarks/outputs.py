@@ -55,15 +55,22 @@ def time_page(path):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         page = browser.new_page(viewport={"width": 1360, "height": 900}, offline=True)
         page.goto(path.as_uri())
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable")
+
+        def thread_seconds():
+            metrics = tools.send("Performance.getMetrics")["metrics"]
+            return next(each["value"] for each in metrics if each["name"] == "ThreadTime")
+
         page.keyboard.press("Space")
         for view, zooms in [("16 s", 0), ("zoomed out", 8)]:
             for _ in range(zooms):
                 page.keyboard.press("-")
             page.wait_for_timeout(1000)
             for action, scrolling in [("playing", False), ("scrolling", True)]:
-                print(
-                    f"{view}, {action}: {1000 / np.mean(page.evaluate(FRAMES, scrolling)):.0f} frames a second"
-                )
+                before, gaps = thread_seconds(), page.evaluate(FRAMES, scrolling)
+                cpu = 1000 * (thread_seconds() - before) / len(gaps)
+                print(f"{view}, {action}: {1000 / np.mean(gaps):.0f} frames a second, CPU {cpu:.1f} ms each")
 
 
 def main(minutes=4):

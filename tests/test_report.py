@@ -23,7 +23,7 @@ def written(result, path):
 def test_the_page_stands_alone_and_names_no_folder(tmp_path):
     result = replace(performed(tmp_path), damage=(f"{tmp_path / 'song.mid'}: track 2 is cut short",))
     page, data = written(result, tmp_path / "report.html")
-    assert "bars 1-2 (played twice)" in page
+    assert "bars 1\N{EN DASH}2 (played twice)" in page
     assert "song.mid: track 2 is cut short" in page
     assert tmp_path.name not in page
     assert not re.search(r"https?://", page)

@@ -91,11 +91,16 @@ def _text_fields(result: Result) -> dict[str, str]:
             for label, main, rest in headline
         ),
         "findings": "".join(
-            f'<div data-kind="{label}"><dt>{label}</dt><dd>{_text(text)}</dd></div>'
+            f'<div data-kind="{label}"><dt>{label}</dt><dd>{_text(_with_dashes(label, text))}</dd></div>'
             for label, text in lines
             if label not in (*_HEADLINE, "Verdict", "Confidence")
         ),
     }
+
+
+def _with_dashes(label: str, text: str) -> str:
+    """Ranges get the dash that not every terminal has. Lines that quote names stay as they are."""
+    return text if label in ("Not heard", "Damage") else text.replace("-", "\N{EN DASH}")
 
 
 def _without_folder(fault: str) -> str:

@@ -67,8 +67,7 @@ def _reassigned(frames: np.ndarray, pitches: range, cents: float) -> np.ndarray:
     rows = (69 + 12 * np.log2(hertz / 440) - cents / 100 - pitches.start + 0.5) * _ROWS - 0.5
     height, width = len(pitches) * _ROWS, len(frames)
     inside = (rows >= 0) & (rows < height - 1) & (columns >= 0) & (columns < width - 1)
-    rows, columns = rows[inside], columns[inside]
-    weights = (power[frame, band] * np.sqrt(hertz / 440))[inside]  # the treble is weaker than it sounds
+    rows, columns, weights = rows[inside], columns[inside], power[frame, band][inside]
     cells, upper = rows.astype(int) * width + np.rint(columns).astype(int), weights * (rows % 1)
     energy = np.bincount(cells, weights - upper, height * width) + np.bincount(
         cells + width, upper, height * width

@@ -27,7 +27,11 @@ class Timeline extends Plot {
       box(pen, colours.line, left, Math.round(yOf(value)), this.innerWidth, 1);
       label(pen, colours.soft, text, left - 7, yOf(value), { align: "right" });
     }
-    for (const time of multiples(stepOver(TIME_STEPS, (64 * data.duration) / this.innerWidth), 0, data.duration)) {
+    for (const time of multiples(
+      stepOver(TIME_STEPS, (64 * data.duration) / this.innerWidth),
+      0,
+      data.duration,
+    )) {
       label(pen, colours.soft, clock(time), this.xOf(time), this.floor + 13, { align: "center" });
     }
     return yOf;
@@ -36,7 +40,9 @@ class Timeline extends Plot {
   shadeDoubts(pen) {
     for (const { audio_start: start, audio_end: end } of data.doubtful) {
       const { top } = this.margins;
-      box(pen, colours.doubt, this.xOf(start), top, this.xOf(end) - this.xOf(start), this.floor - top, { alpha: 0.13 });
+      box(pen, colours.doubt, this.xOf(start), top, this.xOf(end) - this.xOf(start), this.floor - top, {
+        alpha: 0.13,
+      });
     }
   }
 
@@ -50,7 +56,9 @@ class Timeline extends Plot {
   }
 
   drawMoving(pen, time) {
-    box(pen, colours.ink, this.xOf(time) - 0.5, this.margins.top, 1, this.floor - this.margins.top, { alpha: 0.7 });
+    box(pen, colours.ink, this.xOf(time) - 0.5, this.margins.top, 1, this.floor - this.margins.top, {
+      alpha: 0.7,
+    });
   }
 }
 
@@ -64,7 +72,10 @@ class Overview extends Timeline {
 
   drawStill(pen) {
     const [top, height] = [4, this.height - 8];
-    const across = (each) => [this.xOf(each.audio_start), this.xOf(each.audio_end) - this.xOf(each.audio_start)];
+    const across = (each) => [
+      this.xOf(each.audio_start),
+      this.xOf(each.audio_end) - this.xOf(each.audio_start),
+    ];
     box(pen, colours.well, 1, top, this.innerWidth, height, { radius: 6 });
     for (const [x, width] of data.form.map(across)) {
       box(pen, colours.accent, x + 1, top, Math.max(width - 2, 1), height, { alpha: 0.17, radius: 6 });
@@ -97,7 +108,9 @@ class TimeMap extends Timeline {
 
   drawStill(pen) {
     const every = stepOver(BAR_STEPS, (data.barTimes.length * 30) / this.height);
-    const ticks = data.barTimes.slice(0, -1).flatMap((time, row) => (row % every ? [] : [[time, `Bar ${row + 1}`]]));
+    const ticks = data.barTimes
+      .slice(0, -1)
+      .flatMap((time, row) => (row % every ? [] : [[time, `Bar ${row + 1}`]]));
     this.yOf = this.axes(pen, 0, data.barTimes.at(-1), ticks);
     this.shadeDoubts(pen);
     data.segments.forEach(({ audio, midi }, index) => {
@@ -132,7 +145,12 @@ class Tempo extends Timeline {
     });
     const [low, high] = [0.92 * Math.min(...bounds), 1.08 * Math.max(...bounds)];
     const ticks = [...multiples(stepOver(NUMBER_STEPS, (high - low) / 4), low, high)];
-    const yOf = this.axes(pen, low, high, ticks.map((value) => [value, value]));
+    const yOf = this.axes(
+      pen,
+      low,
+      high,
+      ticks.map((value) => [value, value]),
+    );
     const times = start.map((time, row) => (time + end[row]) / 2);
     const breaks = (row) => passage[row] !== passage[row - 1];
     this.shadeDoubts(pen);
@@ -143,12 +161,20 @@ class Tempo extends Timeline {
 
 class Confidence extends Timeline {
   drawStill(pen) {
-    const yOf = this.axes(pen, 0, 1, [0, 0.5, 1].map((value) => [value, `${100 * value}%`]));
+    const yOf = this.axes(
+      pen,
+      0,
+      1,
+      [0, 0.5, 1].map((value) => [value, `${100 * value}%`]),
+    );
     const { start, end, confidence } = data.bars;
     confidence.forEach((value, row) => {
       if (value === null) return;
       const [x, width] = [this.xOf(start[row]), this.xOf(end[row]) - this.xOf(start[row])];
-      const [colour, gap] = [value < data.doubtfulBelow ? colours.doubt : colours.good, clamp(width / 6 - 0.3, 0, 2)];
+      const [colour, gap] = [
+        value < data.doubtfulBelow ? colours.doubt : colours.good,
+        clamp(width / 6 - 0.3, 0, 2),
+      ];
       const y = Math.min(yOf(value), this.floor - 2);
       box(pen, colour, x, y, width - gap, this.floor - y, { alpha: 0.25 });
       box(pen, colour, x, y, width - gap, 2);

@@ -73,6 +73,18 @@ function readColours() {
   colours.parts = data.parts.map((_, part) => `oklch(${tone} ${partHue(part)})`);
 }
 
+const pixelsByColour = new Map();
+
+/** A CSS colour as the four bytes of one pixel. */
+function pixelOf(colour) {
+  if (!pixelsByColour.has(colour)) {
+    const pen = new OffscreenCanvas(1, 1).getContext("2d");
+    box(pen, colour, 0, 0, 1, 1);
+    pixelsByColour.set(colour, new Uint32Array(pen.getImageData(0, 0, 1, 1).data.buffer)[0]);
+  }
+  return pixelsByColour.get(colour);
+}
+
 /** Two canvases: one that is drawn when the view changes, and one above it for what moves with the playhead. */
 class Plot {
   constructor(id) {
@@ -83,6 +95,7 @@ class Plot {
 
   paint(time) {
     const { clientWidth: width, clientHeight: height } = this.element;
+    if (!width) return;
     if (width !== this.width || height !== this.height || devicePixelRatio !== this.density) {
       Object.assign(this, { width, height, density: devicePixelRatio, stale: true });
       for (const { canvas } of this.layers) {
@@ -116,7 +129,8 @@ class Plot {
       if (press.button) return;
       const { move, end } = begin(this.point(press));
       const gesture = new AbortController();
-      const on = (type, listener) => this.element.addEventListener(type, listener, { signal: gesture.signal });
+      const on = (type, listener) =>
+        this.element.addEventListener(type, listener, { signal: gesture.signal });
       let dragged = false;
       this.element.setPointerCapture(press.pointerId);
       on("pointermove", (event) => {

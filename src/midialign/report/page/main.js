@@ -22,7 +22,9 @@ const plots = [
   new Tempo("tempo", seek),
   new Confidence("confidence", seek),
 ];
-const downbeats = data.beats.start.flatMap((time, row) => (data.beats.beat[row] === 1 ? [{ time, bar: data.beats.bar[row] }] : []));
+const downbeats = data.beats.start.flatMap((time, row) =>
+  data.beats.beat[row] === 1 ? [{ time, bar: data.beats.bar[row] }] : [],
+);
 const downbeatTimes = downbeats.map(({ time }) => time);
 let barIsTyped = false; // until the user types a bar to pin, the field shows the nearest
 
@@ -39,7 +41,8 @@ function paint() {
   for (const plot of plots) plot.paint(time);
   const beat = rowAt(data.beats, time);
   byId("clock").textContent = clock(time, 2);
-  byId("place").textContent = beat < 0 ? `of ${clock(data.duration)}` : `Bar ${data.beats.bar[beat]}, beat ${data.beats.beat[beat]}`;
+  byId("place").textContent =
+    beat < 0 ? `of ${clock(data.duration)}` : `Bar ${data.beats.bar[beat]}, beat ${data.beats.beat[beat]}`;
   byId("play").setAttribute("aria-label", playing ? "Pause" : "Play");
   if (!barIsTyped && document.activeElement !== byId("pin-bar")) byId("pin-bar").value = nearestBar(time);
   if (playing) repaint();
@@ -68,12 +71,16 @@ function setMix(percent) {
 
 function stepBar(direction) {
   const back = player.playing ? 0.4 : 0.001; // while playing, the bar that has just begun is not "back"
-  const row = direction > 0 ? countUpTo(downbeatTimes, player.time + 0.001) : countUpTo(downbeatTimes, player.time - back) - 1;
+  const row =
+    direction > 0
+      ? countUpTo(downbeatTimes, player.time + 0.001)
+      : countUpTo(downbeatTimes, player.time - back) - 1;
   seek(downbeatTimes[row] ?? player.time + 2 * direction);
 }
 
 function nextDoubt() {
-  const next = data.doubtful.find(({ audio_start: start }) => start > player.time + 0.001) ?? data.doubtful[0];
+  const next =
+    data.doubtful.find(({ audio_start: start }) => start > player.time + 0.001) ?? data.doubtful[0];
   if (next) seek(next.audio_start);
 }
 
@@ -81,7 +88,11 @@ function addPartSwitches() {
   const played = new Set(data.notes.part);
   data.parts.forEach(({ name, absent }, part) => {
     if (!played.has(part)) return;
-    const button = element("button", { title: "Show or hide these notes" }, absent ? `${name} (not heard)` : name);
+    const button = element(
+      "button",
+      { title: "Show or hide these notes" },
+      absent ? `${name} (not heard)` : name,
+    );
     button.setAttribute("aria-pressed", true);
     button.style.setProperty("--hue", partHue(part));
     onSwitch(button, (shown) => {
@@ -95,10 +106,13 @@ function addPartSwitches() {
 /** The times among the findings lead to their place. */
 function linkTimes() {
   for (const line of document.querySelectorAll('[data-kind="Doubtful"] dd, [data-kind="No MIDI"] dd')) {
-    const pieces = line.textContent.split(/(\d+:[\d:]+-[\d:]+)/).map((text, index) => {
-      if (index % 2 === 0) return text.replaceAll("-", "–");
-      const time = text.split("-")[0].split(":").reduce((total, each) => 60 * total + Number(each), 0);
-      return element("button", { onclick: () => seek(time) }, text.replace("-", "–"));
+    const pieces = line.textContent.split(/(\d+:[\d:]+–[\d:]+)/).map((text, index) => {
+      if (index % 2 === 0) return text;
+      const time = text
+        .split("–")[0]
+        .split(":")
+        .reduce((total, each) => 60 * total + Number(each), 0);
+      return element("button", { onclick: () => seek(time) }, text);
     });
     line.replaceChildren(...pieces);
   }
@@ -126,7 +140,9 @@ const KEYS = {
 addEventListener("keydown", (event) => {
   const [key, { target }] = [event.key.toLowerCase(), event];
   const isTheirs =
-    target.type === "number" || (target.type === "range" && key.startsWith("arrow")) || (target.tagName === "BUTTON" && key === " ");
+    target.type === "number" ||
+    (target.type === "range" && key.startsWith("arrow")) ||
+    (target.tagName === "BUTTON" && key === " ");
   if (!KEYS[key] || isTheirs || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   KEYS[key](event);

@@ -1,6 +1,7 @@
 // Pins: bars that the user has tied to a moment. They are saved as the table that --anchors reads.
 
-const placeName = ({ bar, beat }) => (beat === 1 ? `Bar ${bar}` : `Bar ${bar}, beat ${Number(beat.toFixed(2))}`);
+const placeName = ({ bar, beat }) =>
+  beat === 1 ? `Bar ${bar}` : `Bar ${bar}, beat ${Number(beat.toFixed(2))}`;
 
 class Pins {
   list = data.pins;
@@ -32,14 +33,29 @@ class Pins {
     const crossed = list.findIndex((pin, row) => row && pin.time < list[row - 1].time + 0.001);
     const items = list.map((pin, row) => {
       const name = placeName(pin);
-      const go = element("button", { onclick: () => this.seek(pin.time) }, `${name} at ${clock(pin.time, 2)}`);
-      const remove = element("button", { onclick: () => this.#change(list.filter((each) => each !== pin)) }, "×");
+      const go = element(
+        "button",
+        { onclick: () => this.seek(pin.time) },
+        `${name} at ${clock(pin.time, 2)}`,
+      );
+      const remove = element(
+        "button",
+        { onclick: () => this.#change(list.filter((each) => each !== pin)) },
+        "×",
+      );
       remove.setAttribute("aria-label", `Remove the pin of ${name}`);
-      return element("li", { className: row === crossed || row + 1 === crossed ? "crossed" : "" }, go, remove);
+      return element(
+        "li",
+        { className: row === crossed || row + 1 === crossed ? "crossed" : "" },
+        go,
+        remove,
+      );
     });
     byId("pins").replaceChildren(...items);
     byId("pin-trouble").textContent =
-      crossed < 0 ? "" : `${placeName(list[crossed])} must come after ${placeName(list[crossed - 1])}. Move or remove one.`;
+      crossed < 0
+        ? ""
+        : `${placeName(list[crossed])} must come after ${placeName(list[crossed - 1])}. Move or remove one.`;
     byId("saving").hidden = byId("to-pins").hidden = !list.length;
     byId("to-pins").textContent = `${list.length} pin${list.length > 1 ? "s" : ""} ↓`;
     byId("save").disabled = crossed >= 0;

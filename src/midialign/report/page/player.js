@@ -104,8 +104,12 @@ class Player {
       if (this.#origin === null) this.#position = data.duration;
       return;
     }
-    const decoded = () => Promise.all([reel(index).recording, reel(index).midi].map((each) => this.#decode(each)));
-    const [leadIn, [recording, midi]] = await Promise.all([this.#leadIn, remembered(this.#reels, 6, index, decoded)]);
+    const decoded = () =>
+      Promise.all([reel(index).recording, reel(index).midi].map((each) => this.#decode(each)));
+    const [leadIn, [recording, midi]] = await Promise.all([
+      this.#leadIn,
+      remembered(this.#reels, 6, index, decoded),
+    ]);
     if (run !== this.#run) return;
 
     const { currentTime, sampleRate } = this.#context;

@@ -5,13 +5,41 @@ const RULER_HEIGHT = 28;
 const SHORTEST_VIEW = 0.5;
 const LONGEST_VIEW = Math.min(600, Math.max(data.duration, SHORTEST_VIEW));
 const BLACK_KEYS = [1, 3, 6, 8, 10];
-const isDrum = (note) => data.parts[data.notes.part[note]].drum;
+const LYRICS_SCALE = 40; // pixels a second, below which most syllables would not fit
+const DRUM_SECONDS = 0.1; // how long a drum lights up
+const MOST_OUTLINED = 1000; // notes in view; more are drawn as a Crowd
 // General MIDI's drums in three rows, from the top: cymbals and the rest, snares and toms, kicks.
-const drumRow = (pitch) => ([35, 36].includes(pitch) ? 2 : [37, 38, 39, 40, 41, 43, 45, 47, 48, 50].includes(pitch) ? 1 : 0);
+const [KICKS, SNARES_AND_TOMS] = [new Set([35, 36]), new Set([37, 38, 39, 40, 41, 43, 45, 47, 48, 50])];
+const drumRow = (pitch) => (KICKS.has(pitch) ? 2 : Number(SNARES_AND_TOMS.has(pitch)));
+
+/** Thousands of small boxes, written straight into pixels, which is far quicker than a canvas call for each. */
+class Crowd {
+  constructor(width, height) {
+    this.picture = new ImageData(width, height);
+    this.pixels = new Uint32Array(this.picture.data.buffer);
+  }
+
+  add(colour, x, y, width, height) {
+    const [pixel, stride] = [pixelOf(colour), this.picture.width];
+    const left = Math.max(Math.round(x), 0);
+    const right = Math.min(Math.round(x) + Math.max(Math.round(width), 1), stride);
+    for (let row = Math.round(y), rows = Math.max(Math.round(height), 2); rows--; row++) {
+      for (let at = row * stride + left; at < row * stride + right; at++) this.pixels[at] = pixel;
+    }
+  }
+
+  draw(pen) {
+    const canvas = new OffscreenCanvas(this.picture.width, this.picture.height);
+    canvas.getContext("2d").putImageData(this.picture, 0, 0);
+    pen.globalAlpha = 0.85;
+    pen.drawImage(canvas, 0, 0);
+    pen.globalAlpha = 1;
+  }
+}
 
 class Roll extends Plot {
   start = 0;
-  span = Math.min(16, LONGEST_VIEW);
+  span = Math.min(16, LONGEST_VIEW, Math.max(innerWidth / 70, 5));
   following = true;
   showsSound = true;
   hiddenParts = new Set();
@@ -119,8 +147,8 @@ class Roll extends Plot {
     const lanes = this.#lanes;
     const stop = this.start + this.span;
     box(pen, colours.stage, 0, RULER_HEIGHT, this.width, lanes.lyrics - RULER_HEIGHT);
-    pen.imageSmoothingQuality = this.span > 30 ? "medium" : "low";
-    if (this.showsSound) this.spectrogram.draw(pen, this.start, stop, this.xOf, RULER_HEIGHT, lanes.drums - RULER_HEIGHT);
+    if (this.showsSound)
+      this.spectrogram.draw(pen, this.start, stop, this.xOf, RULER_HEIGHT, lanes.drums - RULER_HEIGHT);
     this.#drawDoubts(pen, lanes);
     this.#drawBars(pen, lanes, stop);
     this.#drawNotes(pen, lanes, this.start, stop, 0.28);
@@ -152,7 +180,9 @@ class Roll extends Plot {
       if (right <= left) continue;
       box(pen, colours.doubt, left, 0, right - left, lanes.lyrics, { alpha: 0.11 });
       box(pen, colours.doubt, left, RULER_HEIGHT - 2, right - left, 3);
-      if (right - left > 70) label(pen, colours.doubt, "Doubtful", left + 7, RULER_HEIGHT + 13, { weight: 600 });
+      if (right - left < 64) continue;
+      box(pen, colours.doubt, left, RULER_HEIGHT, 64, 19, { radius: [0, 0, 6, 0] });
+      label(pen, colours.card, "Doubtful", left + 32, RULER_HEIGHT + 9.5, { align: "center", weight: 600 });
     }
   }
 
@@ -170,39 +200,50 @@ class Roll extends Plot {
       if (beat[row] === 1 && (bar[row] - 1) % every === 0) {
         box(pen, colours.ink, x, 6, 1, lanes.lyrics - 6, { alpha: 0.25 });
         if (x < free) continue;
-        const flag = label(pen, colours.ink, bar[row], x + 6, RULER_HEIGHT / 2, { size: 12, weight: 600 }) + 12;
+        const flag =
+          label(pen, colours.ink, bar[row], x + 6, RULER_HEIGHT / 2, { size: 12, weight: 600 }) + 12;
         this.#flags.push({ bar: bar[row], beat: 1, time: start[row], width: flag });
         free = x + flag;
-      } else if (showsBeats) box(pen, colours.ink, x, RULER_HEIGHT, 1, lanes.lyrics - RULER_HEIGHT, { alpha: 0.07 });
+      } else if (showsBeats)
+        box(pen, colours.ink, x, RULER_HEIGHT, 1, lanes.lyrics - RULER_HEIGHT, { alpha: 0.07 });
     }
   }
 
   /** The notes that sound between two times. They are outlined, so that the recording shows through. */
-  #drawNotes(pen, { drums, key, yOf }, from, to, fill) {
+  #drawNotes(pen, lanes, from, to, fill) {
     const { start, end, pitch, velocity, part } = data.notes;
-    const [first, last] = [countUpTo(this.#endsSoFar, from - 0.1), countUpTo(start, to)];
-    const outlined = this.#scale > 20 && last - first < 3000;
+    const [first, last] = [countUpTo(this.#endsSoFar, from - DRUM_SECONDS), countUpTo(start, to)];
+    const scale = this.#scale;
+    const crowd =
+      from < to && (scale < 20 || last - first > MOST_OUTLINED) ? new Crowd(this.width, this.height) : null;
+    const drumWidth = from === to ? 4 : clamp(scale / 25, 1, 2.5);
+    pen.lineWidth = 1.2;
     for (let note = first; note < last; note++) {
-      const drum = isDrum(note);
-      if ((drum ? start[note] + 0.1 : end[note]) < from || this.hiddenParts.has(part[note])) continue;
-      const [x, colour] = [this.xOf(start[note]), colours.parts[part[note]]];
-      if (drum) {
-        const [y, alpha] = [drums + 4 + 9 * drumRow(pitch[note]), 0.35 + velocity[note] / 200];
-        box(pen, colour, x, y, from === to ? 4 : clamp(this.#scale / 25, 1, 2.5), 8, { alpha });
-      } else if (pitch[note] >= data.pitches[0] && pitch[note] < data.pitches[1]) {
-        const [y, width] = [yOf(pitch[note]), Math.max(this.xOf(end[note]) - x - 1, 1.5)];
-        if (outlined) {
-          box(pen, colour, x + 0.5, y, width, key, { alpha: fill, radius: 2 });
-          pen.strokeStyle = colour;
-          pen.lineWidth = 1.2;
-          pen.stroke();
-        } else box(pen, colour, x, y + key / 6, width, (key * 2) / 3, { alpha: 0.7 });
+      const { drum } = data.parts[part[note]];
+      if ((drum ? start[note] + DRUM_SECONDS : end[note]) < from || this.hiddenParts.has(part[note]))
+        continue;
+      if (!drum && (pitch[note] < data.pitches[0] || pitch[note] >= data.pitches[1])) continue;
+      const x = this.xOf(start[note]);
+      const y = drum ? lanes.drums + 4 + 9 * drumRow(pitch[note]) : lanes.yOf(pitch[note]);
+      const width = drum ? drumWidth : Math.max((end[note] - start[note]) * scale - 1, 1.5);
+      const colour = colours.parts[part[note]];
+      if (crowd) crowd.add(colour, x, y + 1, width, drum ? 7 : lanes.key - 2);
+      else if (drum) box(pen, colour, x, y, width, 8, { alpha: 0.35 + velocity[note] / 200 });
+      else {
+        box(pen, colour, x + 0.5, y, width, lanes.key, { alpha: fill, radius: 2 });
+        pen.strokeStyle = colour;
+        pen.stroke();
       }
     }
+    crowd?.draw(pen);
   }
 
   #drawLyrics(pen, lanes, stop) {
     const { start, text } = data.lyrics;
+    if (start.length && this.#scale < LYRICS_SCALE) {
+      label(pen, colours.soft, "Zoom in to read the lyrics", KEYS_WIDTH + 6, lanes.lyrics + 15);
+      return;
+    }
     let free = -Infinity;
     for (let row = countUpTo(start, this.start - 1e-6); row < countUpTo(start, stop); row++) {
       const x = this.xOf(start[row]);
@@ -226,12 +267,15 @@ class Roll extends Plot {
     box(pen, colours.card, 0, 0, KEYS_WIDTH - 1, this.height);
     for (let pitch = data.pitches[0]; pitch < data.pitches[1]; pitch++) {
       const y = yOf(pitch);
-      if (BLACK_KEYS.includes(pitch % 12)) box(pen, colours.soft, KEYS_WIDTH - 13, y + 0.5, 12, key - 1, { alpha: 0.4 });
-      if (pitch % 12 === 0 && y > RULER_HEIGHT + 4) label(pen, colours.soft, `C${pitch / 12 - 1}`, 10, y + key / 2, { size: 10 });
+      if (BLACK_KEYS.includes(pitch % 12))
+        box(pen, colours.soft, KEYS_WIDTH - 13, y + 0.5, 12, key - 1, { alpha: 0.4 });
+      if (pitch % 12 === 0 && y > RULER_HEIGHT + 4)
+        label(pen, colours.soft, `C${pitch / 12 - 1}`, 10, y + key / 2, { size: 10 });
     }
     label(pen, colours.soft, "Bar", 10, RULER_HEIGHT / 2, { size: 10 });
     if (this.#hasDrums) label(pen, colours.soft, "Drums", 7, drums + 17, { size: 10 });
     box(pen, colours.line, KEYS_WIDTH - 1, RULER_HEIGHT, 1, lyrics - RULER_HEIGHT);
-    for (const y of new Set([RULER_HEIGHT, drums, lyrics, times])) box(pen, colours.line, 0, Math.round(y), this.width, 1);
+    for (const y of new Set([RULER_HEIGHT, drums, lyrics, times]))
+      box(pen, colours.line, 0, Math.round(y), this.width, 1);
   }
 }

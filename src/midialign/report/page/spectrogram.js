@@ -13,9 +13,9 @@ class Spectrogram {
   draw(pen, start, stop, xOf, top, height) {
     const last = Math.min(Math.floor(stop / REEL_SECONDS), reelElements.length - 1);
     for (let index = Math.floor(start / REEL_SECONDS); index <= last; index++) {
-      const { canvas } = this.#tile(index);
+      const { full, narrow } = this.#tile(index);
       const [left, right] = [index, index + 1].map((each) => Math.round(xOf(each * REEL_SECONDS)));
-      if (canvas) pen.drawImage(canvas, left, top, right - left, height);
+      if (full) pen.drawImage(right - left > 2 * narrow.width ? full : narrow, left, top, right - left, height);
     }
     if (last + 1 < reelElements.length) this.#tile(last + 1);
   }
@@ -25,7 +25,8 @@ class Spectrogram {
       const [tile, colour] = [{}, colours.sound];
       const image = element("img", { src: `data:image/jpeg;base64,${reel(index).image}` });
       image.onload = () => {
-        tile.canvas = tinted(image, colour);
+        tile.full = tinted(image, colour);
+        tile.narrow = narrowed(tile.full);
         this.onLoad();
       };
       return tile;
@@ -33,12 +34,21 @@ class Spectrogram {
   }
 }
 
+/** A copy for wide views, which would be slow to shrink well at every frame. */
+function narrowed(canvas) {
+  const [width, height] = [Math.round(canvas.width / 6), canvas.height];
+  const pen = element("canvas", { width, height }).getContext("2d");
+  pen.imageSmoothingQuality = "high";
+  pen.drawImage(canvas, 0, 0, width, height);
+  return pen.canvas;
+}
+
 function tinted(image, colour) {
   const { naturalWidth: width, naturalHeight: height } = image;
   const pen = element("canvas", { width, height }).getContext("2d", { willReadFrequently: true });
   pen.drawImage(image, 0, 0);
   const picture = pen.getImageData(0, 0, width, height);
-  const [red, green, blue] = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  const [red, green, blue] = new Uint8Array(Uint32Array.of(pixelOf(colour)).buffer);
   const pixels = picture.data;
   for (let at = 0; at < pixels.length; at += 4) {
     pixels[at + 3] = pixels[at];
