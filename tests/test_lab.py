@@ -2,6 +2,7 @@ import csv
 import json
 import re
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import music
@@ -9,11 +10,19 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from midialign import MidialignError, lab
+from midialign import MidialignError, jobs, lab
 from midialign.alignment import default
 from midialign.alignment.paper import Spectra
 from midialign.alignment.settings_file import read_settings
 from midialign.cli import main
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_worker():
+    """Every command here shares one real worker, since starting one takes longer than its work."""
+    with jobs.pool(workers=1) as pool, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jobs, "pool", lambda workers, scheduler: nullcontext(pool))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +43,7 @@ GENTLE = lab.Corruption(warp_std=0.5, crop_start=0.5, change_programs=1)
 
 @pytest.fixture(scope="module")
 def dataset(midi, tmp_path_factory):
-    return lab.build_dataset(midi, tmp_path_factory.mktemp("gentle"), GENTLE, workers=1)
+    return lab.build_dataset(midi, tmp_path_factory.mktemp("gentle"), GENTLE)
 
 
 @pytest.fixture(scope="module")
@@ -78,12 +87,12 @@ def test_an_interrupted_data_set_resumes_to_the_same_pairs(midi, dataset, tmp_pa
     (folder / "contents.json").unlink()
     with pytest.raises(MidialignError, match="unfinished"):
         lab.open_dataset(folder)
-    assert len(lab.build_dataset(midi, folder, GENTLE, workers=1).pairs) == 7
+    assert len(lab.build_dataset(midi, folder, GENTLE).pairs) == 7
     assert lost.read_bytes() == before and kept.stat().st_mtime_ns == written
 
 
 def test_folders_that_hold_something_else_are_refused(midi, dataset, tmp_path):
-    with pytest.raises(MidialignError, match="other corruption and seed"):
+    with pytest.raises(MidialignError, match="differs in corruption and seed"):
         lab.build_dataset(midi, dataset.folder, "hard", seed=1)
     with pytest.raises(MidialignError, match="is not empty"):
         lab.build_dataset(midi, midi)
@@ -104,7 +113,7 @@ def test_an_aligner_of_ones_own_is_measured_and_its_failure_costs_half_a_second(
             raise ValueError("lost")
         return [([0, len(audio[0]) / audio[1]], [2.03, 2.03 + len(audio[0]) / audio[1]])]
 
-    evaluation = lab.evaluate(cases, late, workers=1)
+    evaluation = lab.evaluate(cases, late)
     summary = evaluation.summary()
     assert (
         summary["mean_error_ms"] == summary["path_error_ms"] == pytest.approx((30 + 30 + 500) / 3, abs=0.01)
@@ -119,7 +128,7 @@ def test_an_aligner_of_ones_own_is_measured_and_its_failure_costs_half_a_second(
 def test_a_bad_truth_is_bad_input_and_is_never_replaced(cases, tmp_path):
     case = Path(shutil.copytree(cases / "piano/=1", tmp_path / "case"))
     (case / "truth.csv").write_text("midi_s,audio_s\n1,soon\n")
-    refused = run("lab", "evaluate", case, "--method", "paper", "--workers", 1)
+    refused = run("lab", "evaluate", case, "--method", "paper")
     assert refused.exit_code == 2 and "truth.csv, row 2" in refused.stderr
     assert "is an input" in run("lab", "evaluate", case, "--csv", case / "truth.csv").stderr
 
@@ -135,8 +144,6 @@ def test_the_default_method_is_tuned_on_both_kinds_of_pair_and_resumes(dataset, 
         tmp_path,
         "--pairs",
         3,
-        "--workers",
-        1,
         "--random",
         3,
     ]
@@ -151,14 +158,22 @@ def test_the_default_method_is_tuned_on_both_kinds_of_pair_and_resumes(dataset, 
     assert read_settings(tmp_path, default.Settings) == study.best()[0].settings
     songs = {pair.name: pair.song() for each in (dataset, lab.open_dataset(cases)) for pair in each.pairs}
     held_out = json.loads((tmp_path / "study.json").read_text())["pairs"]["holdout"]
-    assert len(held_out) == 2 and not {songs[name] for name in held_out} & set(study.search_songs)
-    assert "other seed" in run(*options, "--seed", 1).stderr
+    assert len(held_out) == 2 and not {songs[name] for name, _, _ in held_out} & set(study.search_songs)
+    assert "differs in seed" in run(*options, "--seed", 1).stderr
     assert "the eight scores are the paper's" in run("lab", "confidence", tmp_path, cases).stderr
+
+
+def test_a_study_is_not_resumed_on_other_performances_of_its_songs(midi, dataset, tmp_path):
+    pytest.importorskip("librosa")
+    other = lab.build_dataset(midi, tmp_path / "other", "easy")
+    lab.tune(dataset, tmp_path / "study", "paper", random=0, guided=0, pairs=1)
+    with pytest.raises(MidialignError, match="differs in pairs"):
+        lab.tune(other, tmp_path / "study", "paper", random=0, guided=0, pairs=1)
 
 
 def test_hopeless_trials_stop_early_and_the_table_holds_only_complete_ones(dataset, tmp_path):
     pytest.importorskip("librosa")
-    study = lab.tune(dataset, tmp_path, "paper", random=40, guided=0, holdout=0.1, workers=1)
+    study = lab.tune(dataset, tmp_path, "paper", random=40, guided=0, holdout=0.1)
     summary = study.summary()
     assert summary["stopped_early"] > 5 and summary["alignments"] < 41 * 6
     assert len(summary["best"]) >= 20 and all(len(trial.errors) == 6 for trial in study.best())
@@ -181,7 +196,7 @@ def test_the_tutorial_runs(tmp_path, monkeypatch, capsys):
             exec(code, names)
             continue
         for words in map(str.split, code.splitlines()):
-            done = run(*words[1:], *["--workers", 1] * (words[1] == "lab" and words[2] != "corrupt"))
+            done = run(*words[1:])
             assert done.exit_code == 0, done.output
             printed.append(done.stdout)
     paper_ms, stretch_ms = map(float, re.findall(r"[\d.]+", capsys.readouterr().out))

@@ -9,7 +9,7 @@ from midialign.alignment.paper import PaperSettings
 from midialign.alignment.settings_file import check_settings
 from midialign.lab import metrics
 from midialign.lab.methods import Estimate
-from midialign.lab.search import hopeless
+from midialign.lab.racing import hopeless
 from midialign.lab.space import Space
 from midialign.lab.truth import Truth
 

@@ -85,8 +85,7 @@ def _low_pass(cutoff: float, resonance: float) -> tuple[float, float, float]:
     return (1 - cosine) / (2 + 2 * alpha), 2 * cosine / (1 + alpha), (alpha - 1) / (1 + alpha)
 
 
-@intrinsic
-def _multiply_add(context: Any, one: Any, other: Any, addend: Any) -> Any:
+def _define_multiply_add(context: Any, one: Any, other: Any, addend: Any) -> Any:
     """one * other + addend, as one step that the compiler will not reorder into a longer chain."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -97,8 +96,11 @@ def _multiply_add(context: Any, one: Any, other: Any, addend: Any) -> Any:
     return float64(float64, float64, float64), build
 
 
+_multiply_add: Any = intrinsic(_define_multiply_add)
+
+
 @kernel
-def _interpolate(samples: np.ndarray, position: int) -> int:
+def _interpolate(samples: np.ndarray, position: int) -> np.int64:
     whole = np.uint64(position >> 32)  # an unsigned index is not tested for wrapping
     here, following = np.int64(samples[whole]), np.int64(samples[whole + np.uint64(1)])
     return (here << 32) + (following - here) * (position & 0xFFFFFFFF)

@@ -1,5 +1,7 @@
 """General MIDI played with a SoundFont, in mono and without reverb or chorus."""
 
+from typing import Any
+
 import numpy as np
 
 from midialign.audio.sampler import CONTROL as STATE
@@ -156,6 +158,8 @@ def _set_motion(voices: np.ndarray, generators: np.ndarray, keys: np.ndarray, ra
 @kernel
 def _follow(events: np.ndarray, channels: np.ndarray, controls: np.ndarray) -> None:
     """Fill in the state after each event. The events are ordered by channel and then as played."""
+    number: Any
+    value: Any
     volume = expression = pan = wheel = vibrato = semitones = parameter = 0
     for index in range(len(events)):
         if index == 0 or channels[index] != channels[index - 1]:

@@ -9,6 +9,7 @@ import click
 
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError
+from midialign.files import refuse_inputs
 from midialign.lab.presets import PRESETS, Corruption
 
 PATH = click.Path(path_type=Path)
@@ -58,8 +59,7 @@ def corrupt_command(
     corrupted = corrupt(score, corruption, seed=seed)
     outputs = [path for path in (output, record, audio) if path]
     for path in outputs:
-        if path.exists() and any(path.samefile(given) for given in (midi, corruption.soundfont or midi)):
-            raise MidialignError(f"{path} is an input, and is never replaced")
+        refuse_inputs(path, [midi, corruption.soundfont])
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise MidialignError(f"{output} cannot be two of the outputs at once")
     if audio:

@@ -12,6 +12,7 @@ import click
 from midialign.cli.lab_data import PATH, seed_option
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError
+from midialign.files import refuse_inputs
 
 _FAILURES_SHOWN = 5
 _CHANGES_SHOWN = 8  # settings in a table; more would not fit on a line
@@ -57,15 +58,14 @@ def evaluate_command(
     """
     from midialign.lab.dataset import open_datasets
     from midialign.lab.evaluation import evaluate
-    from midialign.lab.folders import make_folder
+    from midialign.lab.runs import make_folder
 
     if aligner and (settings or method != "default"):
         raise click.UsageError("--aligner takes the place of --method and --settings")
     opened = open_datasets(datasets)
     if csv and csv.exists():
         inputs = (path for dataset in opened for pair in dataset.pairs for path in pair.folder.glob("*"))
-        if any(csv.samefile(path) for path in (*inputs, settings) if path and path.exists()):
-            raise MidialignError(f"{csv} is an input, and is never replaced")
+        refuse_inputs(csv, [*inputs, settings])
     for folder in filter(None, (plots, csv and csv.parent)):  # before the long part
         make_folder(folder)
     evaluation = evaluate(

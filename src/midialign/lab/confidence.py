@@ -9,10 +9,10 @@ from midialign import jobs
 from midialign.errors import MidialignError
 from midialign.files import PathLike
 from midialign.lab.dataset import Sources, open_datasets
-from midialign.lab.folders import Stages, silent
 from midialign.lab.measuring import measure_all
 from midialign.lab.methods import NORMALIZATIONS
 from midialign.lab.metrics import paired_p_value, rank_correlation
+from midialign.lab.runs import Stages, silent
 from midialign.lab.study import Study, Trial, open_study
 
 SIGNIFICANCE = 0.05

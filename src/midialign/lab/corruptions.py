@@ -1,7 +1,7 @@
 """A score played wrongly in known ways, so that an aligner can be scored without listening."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +128,7 @@ def as_corruption(corruption: Corruption | str) -> Corruption:
     if corruption.soundfont is None:
         return corruption
     read_soundfont(corruption.soundfont)
-    return Corruption(**asdict(corruption) | {"soundfont": str(Path(corruption.soundfont).absolute())})
+    return replace(corruption, soundfont=str(Path(corruption.soundfont).absolute()))
 
 
 def _played_notes(

@@ -15,8 +15,8 @@ from midialign.alignment.paper.frames import Spectra, check_length
 from midialign.documents import expecting, read_document, write_document
 from midialign.errors import MidialignError
 from midialign.files import PathLike, open_input, write_bytes
+from midialign.folders import is_midi, walk
 from midialign.lab.corruptions import as_corruption, corrupt
-from midialign.lab.folders import Stages, claim_folder, make_folder, silent
 from midialign.lab.pairs import (
     PERFORMANCE,
     RECORD,
@@ -29,11 +29,11 @@ from midialign.lab.pairs import (
     save_arrays,
 )
 from midialign.lab.presets import Corruption
+from midialign.lab.runs import Stages, claim_folder, make_folder, silent
 from midialign.midi.score import read_midi
 
 _KIND, _VERSION = "data set", 1
 _RECIPE, _CONTENTS, _PAIRS = "dataset.json", "contents.json", "pairs"
-_SUFFIXES = {".mid", ".midi", ".kar", ".rmi", ".smf", ""}
 
 
 @dataclass(frozen=True)
@@ -64,39 +64,37 @@ def build_dataset(
     root, folder, corruption = Path(midi_folder).absolute(), Path(folder), as_corruption(corruption)
     if count is not None and count < 1:
         raise MidialignError(f"a data set needs at least one pair, not {count}")
-    sources = sorted(_midi_files(midi_folder), key=lambda source: (_checksum(f"{seed}/{source}"), source))
-    claim_folder(folder, _RECIPE, _KIND, _VERSION, {"corruption": asdict(corruption), "seed": seed})
-    build = partial(
-        _build_pair, root=root, pairs=folder.absolute() / _PAIRS, corruption=corruption, seed=seed
-    )
+    sources, pairs = _sources(midi_folder, seed), folder.absolute() / _PAIRS
+    recipe = {"source": str(root.resolve()), "corruption": asdict(corruption), "seed": seed}
+    build = partial(_build_pair, root=root, pairs=pairs, corruption=corruption, seed=seed)
     wanted = min(count or len(sources), len(sources))
     built: list[str] = []
     skipped: dict[str, str] = {}
-    with jobs.pool(workers=workers, scheduler=scheduler) as pool, progress("Building pairs") as report:
+    with (
+        claim_folder(folder, _RECIPE, _KIND, _VERSION, recipe),
+        jobs.pool(workers=workers, scheduler=scheduler) as pool,
+        progress("Building pairs") as report,
+    ):
         while batch := sources[len(built) + len(skipped) :][: wanted - len(built)]:
-            waiting = [each for each in batch if not (folder / _PAIRS / _pair_name(each) / RECORD).exists()]
-            done = len(built) + len(batch) - len(waiting)
-            report(done, wanted)
-            for outcome in pool.run(build, waiting):
-                source = waiting[outcome.index]
-                if outcome.error:  # not the file's fault: a full disk, say, which must not thin the data set
-                    raise MidialignError(f"no pair could be made of {source}: {outcome.error}")
+            waiting = [each for each in batch if not (pairs / _pair_name(each) / RECORD).exists()]
+            for outcome in pool.run(build, waiting, progress=report):
                 if outcome.value:
-                    skipped[source] = outcome.value
-                else:
-                    report(done := done + 1, wanted)
+                    raise outcome.value
+                if error := outcome.error:
+                    source = waiting[outcome.index]
+                    skipped[source] = error if source in error else f"{root / source}: {error}"
             built += [each for each in batch if each not in skipped]
-    reasons = [skipped[source] for source in sorted(skipped)]
-    if not built:
-        raise MidialignError(f"no file in {midi_folder} could be used: {reasons[0]}")
-    contents = {"pairs": {_pair_name(source): source for source in built}, "skipped": reasons}
-    write_document(folder / _CONTENTS, _KIND, _VERSION, contents)
+        reasons = [skipped[source] for source in sorted(skipped)]
+        if not built:
+            raise MidialignError(f"no file in {midi_folder} could be used: {reasons[0]}")
+        contents = {"pairs": {_pair_name(source): source for source in built}, "skipped": reasons}
+        write_document(folder / _CONTENTS, _KIND, _VERSION, contents)
     return open_dataset(folder)
 
 
 def open_dataset(folder: PathLike) -> Dataset:
     """A data set, or the cases under a folder: each a folder with audio.*, score.mid and truth.csv."""
-    root = _existing_folder(folder)
+    root = Path(folder)
     if not (root / _RECIPE).exists():
         return _cases(root)
     read_document(root / _RECIPE, _KIND, _VERSION)
@@ -116,42 +114,31 @@ def open_datasets(sources: Sources) -> list[Dataset]:
     return [each if isinstance(each, Dataset) else open_dataset(each) for each in several]
 
 
-def _existing_folder(folder: PathLike) -> Path:
-    if not Path(folder).is_dir():
-        raise MidialignError(f"{folder} {'is not a folder' if Path(folder).exists() else 'does not exist'}")
-    return Path(folder)
-
-
 def _cases(root: Path) -> Dataset:
-    pairs, skipped = [], []
-    for place, folders, names in os.walk(root, followlinks=True):
-        case = Path(place)
-        folders[:] = sorted(
-            each for each in folders if not case.resolve().is_relative_to((case / each).resolve())
+    folders = [path.parent for path in walk(root) if path.name == SCORE and any(path.parent.glob("audio.*"))]
+    pairs = tuple(
+        RecordedPair(
+            case.absolute(), case.relative_to(root).as_posix() if case != root else root.resolve().name
         )
-        if SCORE in names and any(case.glob("audio.*")):
-            if TRUTH in names:
-                name = case.relative_to(root).as_posix() if case != root else root.absolute().name
-                pairs.append(RecordedPair(case.absolute(), name))
-            else:
-                skipped.append(f"{case} has no {TRUTH}")
+        for case in folders
+        if (case / TRUTH).exists()
+    )
+    skipped = tuple(f"{case} has no {TRUTH}" for case in folders if not (case / TRUTH).exists())
     if not pairs:
         raise MidialignError(f"{root} is not a data set, and has no folder with audio.*, {SCORE} and {TRUTH}")
     if skipped:
         logging.getLogger("midialign").info(f"Passing over {len(skipped)} case(s) in {root} without {TRUTH}.")
-    return Dataset(root, tuple(pairs), tuple(skipped))
+    return Dataset(root, pairs, skipped)
 
 
-def _midi_files(folder: PathLike) -> list[str]:
-    """Paths from the folder, leaving out hidden files and data sets."""
-    found = []
-    for place, folders, names in os.walk(_existing_folder(folder)):
-        folders[:] = [each for each in folders if each[0] != "." and not Path(place, each, _RECIPE).exists()]
-        paths = [Path(place, name) for name in names if name[0] != "."]
-        found += [path for path in paths if path.suffix.lower() in _SUFFIXES and path.is_file()]
+def _sources(folder: PathLike, seed: int) -> list[str]:
+    """The MIDI files outside any data set, as paths from the folder, in the seed's order."""
+    found = [
+        path.relative_to(folder).as_posix() for path in walk(folder, unless_beside=_RECIPE) if is_midi(path)
+    ]
     if not found:
         raise MidialignError(f"{folder} holds no MIDI files")
-    return [path.relative_to(folder).as_posix() for path in found]
+    return sorted(found, key=lambda source: (_checksum(f"{seed}/{source}"), source))
 
 
 def _checksum(text: str) -> int:
@@ -162,19 +149,24 @@ def _pair_name(source: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9]+', '_', Path(source).stem)[:60]}-{_checksum(source):08x}"
 
 
-def _build_pair(source: str, *, root: Path, pairs: Path, corruption: Corruption, seed: int) -> str | None:
-    """Write one pair, its record last, or return why the file cannot be used."""
+def _build_pair(
+    source: str, *, root: Path, pairs: Path, corruption: Corruption, seed: int
+) -> MidialignError | None:
+    """Write one pair, its record last. A fault of the file is raised, and passes it over.
+
+    A fault in writing is returned, and stops the run: a full disk must not thin the data set.
+    """
     amounts = json.dumps(asdict(corruption) | {"soundfont": None})  # the same draws wherever the font is kept
+    score = read_midi(root / source)
+    check_length(score.name, score.duration)
+    corrupted = corrupt(score, corruption, seed=[seed, _checksum(source), _checksum(amounts)])
+    spectra = Spectra.of(corrupted.render(), score, beats=False)
     try:
-        score = read_midi(root / source)
-        check_length(score.name, score.duration)
-        corrupted = corrupt(score, corruption, seed=[seed, _checksum(source), _checksum(amounts)])
-        spectra = Spectra.of(corrupted.render(), score, beats=False)
+        folder = make_folder(pairs / _pair_name(source))
+        with open_input(root / source) as file:
+            write_bytes(folder / SCORE, file.read())
+        save_arrays(folder / SPECTRA, spectra)
+        corrupted.save(folder / PERFORMANCE, folder / RECORD)
     except MidialignError as error:
-        return str(error)
-    folder = make_folder(pairs / _pair_name(source))
-    with open_input(root / source) as file:
-        write_bytes(folder / SCORE, file.read())
-    save_arrays(folder / SPECTRA, spectra)
-    corrupted.save(folder / PERFORMANCE, folder / RECORD)
+        return error
     return None

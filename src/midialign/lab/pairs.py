@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -33,6 +33,7 @@ class Pair(ABC):
 
     folder: Path
     name: str
+    truth_name: ClassVar[str]
 
     @property
     def midi_path(self) -> Path:
@@ -43,8 +44,11 @@ class Pair(ABC):
 
     def song(self) -> str:
         """The same for all pairs that have the same MIDI file."""
-        with open_input(self.midi_path) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return _digest(self.midi_path)
+
+    def fingerprint(self) -> str:
+        """Tells this pair from another performance of its song."""
+        return _digest(self.folder / self.truth_name)
 
     def spectra(self, *, beats: bool = False) -> Spectra:
         """The paper's features."""
@@ -60,6 +64,8 @@ class Pair(ABC):
 @dataclass(frozen=True)
 class CorruptedPair(Pair):
     """A pair of a data set. Its sound is rendered on demand, and its spectra are stored."""
+
+    truth_name = RECORD
 
     def recording(self, rate: int = RATE) -> Recording:
         return read_record(self.folder / RECORD)[1].render(read_midi(self.folder / PERFORMANCE), rate)
@@ -81,11 +87,18 @@ class CorruptedPair(Pair):
 class RecordedPair(Pair):
     """A real case: a folder with audio.*, score.mid and truth.csv."""
 
+    truth_name = TRUTH
+
     def recording(self, rate: int = RATE) -> Recording:
         return decode(min(self.folder.glob("audio.*")), rate)
 
     def truth(self) -> Truth:
         return Truth.from_table(self.folder / TRUTH)
+
+
+def _digest(path: Path) -> str:
+    with open_input(path) as file:
+        return hashlib.sha256(file.read()).hexdigest()[:16]
 
 
 def save_arrays(path: Path, features: Any) -> None:

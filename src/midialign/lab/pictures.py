@@ -15,9 +15,9 @@ from midialign.files import PathLike, atomic
 from midialign.lab.confidence import ConfidenceStudy, score_name
 from midialign.lab.corruptions import Corrupted
 from midialign.lab.evaluation import Evaluation
-from midialign.lab.folders import make_folder
 from midialign.lab.methods import Estimate
 from midialign.lab.metrics import CLIP_SECONDS, path_error, path_errors
+from midialign.lab.runs import make_folder
 from midialign.lab.truth import Truth
 from midialign.midi.score import as_score
 
@@ -174,5 +174,5 @@ def _plain(text: str) -> str:
 def _broken(midi_times: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A line with gaps where the path jumps."""
     steps = np.diff(midi_times)
-    jumps = np.flatnonzero((steps < 0) | (steps > 4 * np.median(steps))) + 1 if len(steps) else []
+    jumps = np.flatnonzero((steps < 0) | (steps > 4 * np.median(np.r_[steps, FRAME_SECONDS]))) + 1
     return np.insert(midi_times, jumps, np.nan), np.insert(values, jumps, np.nan)

@@ -4,10 +4,9 @@ import hashlib
 import logging
 import shutil
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,19 +16,17 @@ from midialign.alignment.settings_file import STUDY_SETTINGS, write_settings
 from midialign.errors import MidialignError
 from midialign.files import PathLike
 from midialign.lab.dataset import Sources, open_datasets
-from midialign.lab.folders import Stages, make_folder, silent
-from midialign.lab.measuring import measure, measure_all
-from midialign.lab.methods import Method, as_method
+from midialign.lab.measuring import measure_all
+from midialign.lab.methods import as_method
 from midialign.lab.metrics import CLIP_SECONDS
-from midialign.lab.pairs import Pair, save_arrays
+from midialign.lab.pairs import Pair
+from midialign.lab.racing import Stored, race, store
+from midialign.lab.runs import Stages, make_folder, silent
 from midialign.lab.space import Space, import_model
-from midialign.lab.study import BEST, Study, Trial, start_study
+from midialign.lab.study import BEST, Study, Trial, running_study
 
 _CACHE = "features"  # in the study's folder, until it finishes
 _RANDOM_ROUND = 64  # trials that race the same leader
-_FEWEST_PAIRS = 4  # before a trial may be stopped
-_MARGIN = 1.1  # a trial goes on while it may be within this factor of the leader
-_OUT_OF_REACH = 2.0  # a trial stops once its errors add up to this many times all of the leader's
 
 
 def tune(
@@ -77,19 +74,22 @@ def tune(
     space = Space(chosen.settings_type)
     songs = {pair: pair.song() for dataset in open_datasets(datasets) for pair in dataset.pairs}
     seen, unseen = _split(songs, pairs, holdout, seed)
-    names = {"search": [(each.name, songs[each]) for each in seen], "holdout": [each.name for each in unseen]}
+    names = {
+        side: [(pair.name, songs[pair], pair.fingerprint()) for pair in members]
+        for side, members in (("search", seen), ("holdout", unseen))
+    }
     recipe = {"method": method, "metric": metric, "seed": seed, "space": space.describe(), "pairs": names}
-    study = start_study(folder, recipe | {"defaults": asdict(space.type())})
+    recipe["defaults"] = asdict(space.type())
 
-    with jobs.pool(workers=workers, scheduler=scheduler) as pool:
+    with running_study(folder, recipe) as study, jobs.pool(workers=workers, scheduler=scheduler) as pool:
         search = _Search(study, space, seen, pool, seed, progress)
         if _pending(study, "random", random) or _pending(study, "guided", guided) or not _finished(study):
             search.prepare()
             search.explore(random, guided, batch)
             search.complete_finalists()
         _measure_unseen(study, unseen, pool, progress)
-    write_settings(study.folder / STUDY_SETTINGS, study.best()[0].settings)
-    shutil.rmtree(study.folder / _CACHE, ignore_errors=True)
+        write_settings(study.folder / STUDY_SETTINGS, study.best()[0].settings)
+        shutil.rmtree(study.folder / _CACHE, ignore_errors=True)
     return study
 
 
@@ -123,7 +123,7 @@ class _Search:
     progress: Stages
 
     @property
-    def stored(self) -> list[tuple[Pair, Path]]:
+    def stored(self) -> list[Stored]:
         cache = self.study.folder.absolute() / _CACHE
         return [(pair, cache / f"{index}.npz") for index, pair in enumerate(self.pairs)]
 
@@ -132,7 +132,7 @@ class _Search:
         make_folder(self.study.folder / _CACHE)
         waiting = [each for each in self.stored if not each[1].exists()]
         with self.progress("Preparing pairs") as report:
-            for outcome in self.pool.run(partial(_store, method=self.study.method), waiting, progress=report):
+            for outcome in self.pool.run(partial(store, method=self.study.method), waiting, progress=report):
                 if outcome.error:
                     raise MidialignError(f"{waiting[outcome.index][0].name} cannot be used: {outcome.error}")
 
@@ -176,16 +176,17 @@ class _Search:
 
     def _run(self, after_each: Callable[[], None], trials: list[Trial], leader: Trial | None) -> None:
         study = self.study
-        race = partial(_race, method=study.method, metric=study.metric, stored=self.stored, leader=leader)
-        for outcome in self.pool.run(race, trials):
-            trial = trials[outcome.index]
+        job = partial(race, method=study.method, metric=study.metric, stored=self.stored, leader=leader)
+        for outcome in self.pool.run(job, trials):
             if isinstance(outcome.value, MidialignError):
                 raise outcome.value
-            if outcome.error:
-                logging.getLogger("midialign").warning(f"Trial {trial.number} failed: {outcome.error}")
-            study.record(
-                outcome.value or replace(trial, errors=[CLIP_SECONDS] * len(self.pairs), error=CLIP_SECONDS)
+            lost = [CLIP_SECONDS] * len(self.pairs)
+            trial = outcome.value or replace(
+                trials[outcome.index], errors=lost, error=CLIP_SECONDS, failure=outcome.error
             )
+            if trial.failure:
+                logging.getLogger("midialign").warning(f"Trial {trial.number} failed: {trial.failure}")
+            study.record(trial)
             after_each()
 
 
@@ -193,37 +194,6 @@ def _new_trials(numbers: list[int], origin: str, systems: list[Any]) -> list[Tri
     return [
         Trial(number, origin, settings, [], 0.0) for number, settings in zip(numbers, systems, strict=True)
     ]
-
-
-def _store(item: tuple[Pair, Path], *, method: Method) -> None:
-    pair, path = item
-    pair.truth()  # a bad table is reported now, and not in the first trial
-    save_arrays(path, method.features(pair, None))
-
-
-def _race(
-    trial: Trial, *, method: Method, metric: str, stored: list[tuple[Pair, Path]], leader: Trial | None
-) -> Trial | MidialignError:
-    """Run a trial on pair after pair, until it has done all or is hopeless beside the leader."""
-    errors = list(trial.errors)
-    for pair, path in stored[len(errors) :]:
-        if leader and hopeless(errors, leader.errors):
-            estimate = leader.error + np.mean(errors) - np.mean(leader.errors[: len(errors)])
-            return replace(trial, errors=errors, error=float(estimate))
-        try:
-            errors.append(measure(pair, method, [trial.settings], path)[0].error(metric))
-        except MidialignError as error:
-            return error
-    return replace(trial, errors=errors, error=float(np.mean(errors)))
-
-
-def hopeless(errors: Sequence[float], leader: Sequence[float]) -> bool:
-    """Whether a trial's first errors are too far behind the leader's on the same pairs to catch up."""
-    if len(errors) < _FEWEST_PAIRS:
-        return False
-    gaps = np.array(errors) - _MARGIN * np.array(leader[: len(errors)])
-    surely_behind = gaps.mean() > 2 * gaps.std(ddof=1) / np.sqrt(len(gaps))
-    return bool(surely_behind or sum(errors) > _OUT_OF_REACH * sum(leader))
 
 
 def _measure_unseen(study: Study, pairs: list[Pair], pool: jobs.Pool, progress: Stages) -> None:

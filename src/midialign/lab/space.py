@@ -67,7 +67,8 @@ class Space:
         mean, spread = _predict(inputs, targets, self._inputs(candidates), int(rng.integers(1 << 31)))
         gain = (targets.min() - mean) / spread
         expected = spread * (gain * ndtr(gain) + np.exp(-(gain**2) / 2) / np.sqrt(2 * np.pi))
-        seen, chosen = set(tried), []
+        seen = set(tried)
+        chosen: list[Any] = []
         for index in np.argsort(-expected, kind="stable"):
             if len(chosen) < count and (settings := self.settings_at(candidates[index])) not in seen:
                 seen.add(settings)

@@ -1,6 +1,7 @@
 """A search as it is kept on disk: its recipe, and a file for each trial."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,9 @@ from midialign.alignment.settings_file import settings_from
 from midialign.documents import expecting, read_document, write_document
 from midialign.errors import MidialignError
 from midialign.files import PathLike
-from midialign.lab.folders import claim_folder, make_folder
 from midialign.lab.methods import Method, as_method
 from midialign.lab.metrics import bootstrap_interval
+from midialign.lab.runs import claim_folder, make_folder
 
 BEST = 20  # systems in the table
 _KIND, _VERSION, _RECIPE = "study", 1, "study.json"
@@ -29,6 +30,7 @@ class Trial:
     errors: list[float]  # on the search's pairs, as far as it got
     error: float  # their mean or, if it was stopped early, an estimate of what that would have been
     unseen: dict[str, list[float]] = field(default_factory=dict)  # by metric, on the pairs held out
+    failure: str | None = None  # the first thing that the aligner raised
 
 
 @dataclass(eq=False)
@@ -86,10 +88,11 @@ class Study:
         }
 
 
-def start_study(folder: PathLike, recipe: dict[str, Any]) -> Study:
-    """Begin a study, or take up the one with this recipe."""
-    claim_folder(Path(folder), _RECIPE, _KIND, _VERSION, recipe)
-    return open_study(folder)
+@contextmanager
+def running_study(folder: PathLike, recipe: dict[str, Any]) -> Iterator[Study]:
+    """Begin a study, or take up the one with this recipe, and keep other runs out of it."""
+    with claim_folder(Path(folder), _RECIPE, _KIND, _VERSION, recipe):
+        yield open_study(folder)
 
 
 def open_study(folder: PathLike) -> Study:
@@ -99,7 +102,7 @@ def open_study(folder: PathLike) -> Study:
         raise MidialignError(f"{folder} {'is not a study' if folder.exists() else 'does not exist'}")
     recipe = read_document(folder / _RECIPE, _KIND, _VERSION)
     with expecting(folder / _RECIPE):
-        songs = [song for _, song in recipe["pairs"]["search"]]
+        songs = [song for _, song, _ in recipe["pairs"]["search"]]
         study = Study(folder, as_method(recipe["method"]), recipe["metric"], songs, {})
     for path in sorted(folder.glob("trials/[0-9]*.json")):
         fields = read_document(path, "trial", _VERSION)

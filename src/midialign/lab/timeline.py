@@ -48,7 +48,8 @@ def plan_timeline(score: Score, corruption: Corruption, rng: np.random.Generator
     clock = warp[0] + _integral(np.maximum(np.diff(unwarped + warp), _LEAST_PACE * np.diff(grid)))
 
     spans, record = _spans(score, length, end, corruption, span_rng)
-    kept, passages, curves = [], [], []
+    kept, curves = [], []
+    passages: list[Segment] = []
     removed, previous = 0.0, 0.0  # seconds taken out so far, and where in the score the last span stopped
     for span in [*spans, Span(end, grid[-1], after_crop=True)]:
         before, after = np.interp([previous, span.start], grid, unwarped if span.after_crop else clock)

@@ -62,7 +62,7 @@ def cheapest_path(matrix: np.ndarray, gully: float, penalty: float, band: bool) 
         raise MidialignError("every path crosses an infinite distance")
     end = (row, columns - 1) if last_column[row] < last_row[column] else (rows - 1, column)
     cells = np.empty((2, rows + columns), np.int64)
-    first = _trace_back(steps, *end, cells)
+    first = _trace_back(steps, end[0], end[1], cells)
     return WarpingPath(cells[0, first:], cells[1, first:], float(cost))
 
 
