@@ -50,6 +50,7 @@ def cluster(folder, workers=2):
 
     file, processes = folder / "scheduler.json", []
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    environment["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "3s"  # how long a killed worker is waited for
 
     def start(program, *options):
         local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -69,18 +69,7 @@ class Row:
 
     def path(self, column: str) -> Path | None:
         """An absolute path, or None for an empty cell. A relative one starts from the table's folder."""
-        if not (text := self.text(column)):
-            return None
-        if "\0" in text:
-            raise self.error(f"{column} {text!r} is not a path")
-        slashed = text.replace("\\", "/")
-        # Systems differ in whether a letter and its accent are one character or two.
-        spellings = dict.fromkeys(
-            [text, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD"))]
-        )
-        found = (each for each in spellings if os.path.lexists(self.table.folder / each))
-        chosen = next(found, slashed) if len(spellings) > 1 else text
-        return self.table.folder / os.path.expanduser(chosen)  # noqa: PTH111 (pathlib raises on "~take.mp3")
+        return _located(text, self.table.folder) if (text := self.text(column)) else None
 
 
 class Table:
@@ -93,7 +82,7 @@ class Table:
 
     @cached_property
     def decimal_mark(self) -> str | None:
-        """What 1.234 or 1,234 means here: the mark of the numbers that leave no doubt, or None if they differ."""
+        """The mark of the numbers that leave no doubt, or None if they differ. It settles 1.234."""
         cells = (cell for row in self.rows for cell in row.cells)
         numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
         marks = {m for cell in numbers if not _GROUPED.fullmatch(cell) for m in ".," if m in cell}
@@ -104,13 +93,7 @@ class Table:
 
 def read_table(path: PathLike, *required: str | tuple[str, ...], optional: Sequence[str] = ()) -> Table:
     """Read the first table whose header has the `required` columns. A tuple asks for any one of several."""
-    with open_input(path) as file:
-        data = file.read(MAX_TABLE_BYTES + 1)
-    if len(data) > MAX_TABLE_BYTES:
-        raise MidialignError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 20} MB for a table")
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise MidialignError(f"{path} is a workbook or an archive; save the table as CSV UTF-8")
-    text = data.decode(json.detect_encoding(data), "replace")
+    text = _text(path)
     choices = [(each,) if isinstance(each, str) else each for each in required]
     wanted = {name for choice in choices for name in choice} | set(optional)
     for delimiter in sorted(_DELIMITERS, key=lambda each: not choices[1:] and each not in text[:4096]):
@@ -123,6 +106,39 @@ def read_table(path: PathLike, *required: str | tuple[str, ...], optional: Seque
                 return _filled(Table(path, delimiter, header), cells, records)
     names = " and ".join(" or ".join(choice) for choice in choices)
     raise MidialignError(f"{path} has no header row that names the column{'s' * (len(choices) > 1)} {names}")
+
+
+def read_paths(path: PathLike) -> list[Path]:
+    """Read a list with a path a line. Lines that start with # are remarks."""
+    lines, folder = (
+        (line.strip().strip('"') for line in _text(path).splitlines()),
+        Path(path).absolute().parent,
+    )
+    return [_located(line, folder) for line in lines if line and not line.startswith("#")]
+
+
+def _text(path: PathLike) -> str:
+    with open_input(path) as file:
+        data = file.read(MAX_TABLE_BYTES + 1)
+    if len(data) > MAX_TABLE_BYTES:
+        raise MidialignError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 20} MB for a table")
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise MidialignError(f"{path} is a workbook or an archive; save the table as CSV UTF-8")
+    text = data.decode(json.detect_encoding(data), "replace")
+    if "\0" in text:
+        raise MidialignError(f"{path} is not a table or a list: it is not text")
+    return text
+
+
+def _located(text: str, folder: Path) -> Path:
+    slashed = text.replace("\\", "/")
+    # Systems differ in whether a letter and its accent are one character or two.
+    spellings = dict.fromkeys(
+        [text, slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
+    )
+    if len(spellings) > 1:
+        text = next((each for each in spellings if os.path.lexists(folder / each)), slashed)
+    return folder / os.path.expanduser(text)  # noqa: PTH111 (pathlib would raise on "~take.mp3")
 
 
 def _records(text: str, delimiter: str, path: PathLike) -> Iterator[tuple[int, list[str]]]:
@@ -156,7 +172,7 @@ def _filled(table: Table, header: list[str], records: Iterable[tuple[int, list[s
         row = Row(table, line, cells)
         if any(cells[len(header) :]):
             raise row.error(
-                f"it has more cells than the header; put quotation marks around a value with {table.delimiter!r}"
+                f"it has more cells than the header; put a value with {table.delimiter!r} in quotes"
             )
         if cells != header:  # as where two files were joined
             table.rows.append(row)

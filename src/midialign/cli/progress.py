@@ -48,13 +48,13 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
 class _Lines:
     def __init__(self, label: str) -> None:
         self._label = label
-        self._started = self._shown = time.monotonic()
+        self._started = self._due = time.monotonic()
 
     def __call__(self, done: int, total: int) -> None:
         now = time.monotonic()
-        if not done:
-            self._started = now
-        elif now - self._shown >= _LINE_SECONDS:
-            left = timedelta(seconds=round((now - self._started) / done * (total - done)))
+        if done <= 1:  # the first item waits for the workers to start
+            self._started, self._due = now, now + 1
+        elif now >= self._due:
+            left = timedelta(seconds=round((now - self._started) / (done - 1) * (total - done)))
             click.echo(f"{self._label}: {done:,} of {total:,}, {left} left", err=True)
-            self._shown = now
+            self._due = now + _LINE_SECONDS

@@ -7,14 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from midialign.errors import MidialignError
+from midialign.extras import import_extra
 from midialign.jobs.crew import Answer, Crew, Task
 
-try:
-    import distributed
-except ImportError:
-    raise MidialignError(
-        'a scheduler needs Dask: run pip install ".[cluster]" in a clone of midialign'
-    ) from None
+distributed = import_extra("distributed", "cluster", "--scheduler")
 
 WINDOW = 8192  # tasks at the scheduler at once: enough for thousands of cores, and light on its memory
 _CONNECT_SECONDS = 10
@@ -28,7 +24,7 @@ def _attempt(*task: Any) -> Answer:
 class Cluster:
     """A connection to a scheduler."""
 
-    def __init__(self, client: distributed.Client, address: str) -> None:
+    def __init__(self, client: Any, address: str) -> None:
         self._executor, self._address = client.get_executor(pure=False), address
 
     def submit(self, task: Task) -> "Future[Answer]":
@@ -71,4 +67,7 @@ def connect(address: str) -> Iterator[Cluster]:
             logging.getLogger("midialign").info(f"Waiting for workers to join the scheduler at {address}.")
         yield Cluster(client, address)
     finally:
+        log = logging.getLogger("distributed.client")
+        log.disabled, was_disabled = True, log.disabled  # closing on a lost scheduler logs a traceback
         client.close()
+        log.disabled = was_disabled

@@ -1,0 +1,121 @@
+"""Making a catalog, and bringing it up to date with its folder."""
+
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from midialign import jobs
+from midialign.catalog.neighbours import add_songs, trained_index
+from midialign.catalog.sketch import Sketch, sketch_file
+from midialign.catalog.store import SONGS, Neighbours, Store, open_store
+from midialign.errors import MidialignError
+from midialign.files import PathLike
+from midialign.folders import claimed, is_midi, stamp, walk
+
+_FILE_SECONDS = 120
+_COMMIT_SECONDS = 1.0  # the most work that a kill can lose
+_TRAINING_SONGS = 1000
+_GROWTH, _GONE_SHARE = 3, 0.2  # the index is made anew past this growth, or with this share of songs gone
+
+
+@dataclass(frozen=True)
+class Update:
+    """What `build_catalog` did."""
+
+    songs: int  # now in the catalog
+    added: int
+    changed: int
+    removed: int
+    unreadable: dict[Path, str]  # each file that was left out, and why
+
+
+def build_catalog(
+    midi_folder: PathLike,
+    catalog: PathLike,
+    *,
+    workers: int | None = None,
+    progress: jobs.Progress | None = None,
+) -> Update:
+    """Make the folder `catalog` from a tree of MIDI files, or update it, reading only what is new or changed.
+
+    `progress` counts twice: the files as they are read, and then the songs as they enter the index.
+    """
+    stamps = {os.path.relpath(path, midi_folder): stamp(path) for path in walk(midi_folder) if is_midi(path)}
+    root, folder = Path(midi_folder).resolve(), Path(catalog)
+    if not (folder / SONGS).exists():
+        if not stamps:
+            raise MidialignError(f"{midi_folder} holds no MIDI files")
+        if folder.is_dir() and any(walk(folder)):
+            raise MidialignError(f"{catalog} holds other files; a catalog needs a folder of its own")
+    with claimed(folder), open_store(folder, new_root=root) as store:
+        known = store.songs()
+        if store.root != root:
+            if known and store.root.is_dir() and not known.keys() & stamps.keys():
+                raise MidialignError(
+                    f"{catalog} is the catalog of {store.root}; name another for {midi_folder}"
+                )
+            store.move_root(root)
+        current = {name for name, (_, then) in known.items() if stamps.get(name) == then}
+        store.remove(number for name, (number, _) in known.items() if name not in current)
+        unread = {name: now for name, now in stamps.items() if name not in current}
+        unreadable = _read(store, unread, workers, progress)
+        _index(store, progress)
+    read = unread.keys() - unreadable.keys()
+    return Update(
+        songs=len(current) + len(read),
+        added=len(read - known.keys()),
+        changed=len(read & known.keys()),
+        removed=len(known.keys() - current - read),
+        unreadable={root / name: why for name, why in sorted(unreadable.items())},
+    )
+
+
+def _read(
+    store: Store, stamps: dict[str, str], workers: int | None, progress: jobs.Progress | None
+) -> dict[str, str]:
+    """Sketch these files into the store. Returns the error of each that cannot be read."""
+    names, errors, committed = list(stamps), {}, time.monotonic()
+    paths = [str(store.root / name) for name in names]
+    early: dict[int, jobs.Outcome] = {}
+    turn = 0
+    for outcome in jobs.run(sketch_file, paths, workers=workers, timeout=_FILE_SECONDS, progress=progress):
+        early[outcome.index] = outcome
+        while turn in early:  # songs are numbered in order, so the same files make the same catalog
+            outcome, name, path = early.pop(turn), names[turn], paths[turn]
+            if outcome.error is None:
+                store.add(name, stamps[name], outcome.value)
+            else:
+                errors[name] = outcome.error if path in outcome.error else f"{path}: {outcome.error}"
+            turn += 1
+        if time.monotonic() - committed > _COMMIT_SECONDS:
+            store.commit()
+            committed = time.monotonic()
+    store.commit()
+    return errors
+
+
+def _index(store: Store, progress: jobs.Progress | None) -> None:
+    """Add the songs that the index lacks, or make it anew if it no longer suits the catalog."""
+    numbers, neighbours = store.numbers(), store.read_neighbours()
+    if neighbours is not None:
+        gone = neighbours.songs - sum(number <= neighbours.last_song for number in numbers)
+        if len(numbers) > _GROWTH * neighbours.trained_for or gone > _GONE_SHARE * neighbours.songs:
+            neighbours = None
+        elif store.last_song() <= neighbours.last_song:
+            return
+    if neighbours is None:
+        sample = store.sketches(numbers[:: len(numbers) // _TRAINING_SONGS + 1])
+        neighbours = Neighbours(trained_index((sketch for _, sketch in sample), len(numbers)), len(numbers))
+    new = [number for number in numbers if number > neighbours.last_song]
+
+    def counted() -> Iterator[tuple[int, Sketch]]:
+        for done, song in enumerate(store.sketches(new)):
+            if progress:
+                progress(done, len(new))
+            yield song
+
+    add_songs(neighbours.index, counted())
+    neighbours.songs, neighbours.last_song = neighbours.songs + len(new), store.last_song()
+    store.write_neighbours(neighbours)

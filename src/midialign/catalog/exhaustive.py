@@ -1,0 +1,51 @@
+"""The paper's search: synthesize every song, warp it onto the recording, and rank by the paper's score."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from midialign.alignment.paper import RATE, Spectra, warp
+from midialign.alignment.paper.frames import check_length
+from midialign.api import align
+from midialign.audio.decode import as_recording
+from midialign.audio.synth import synthesize
+from midialign.catalog.hits import Hit
+from midialign.errors import MidialignError
+from midialign.features.cqt import cqt
+from midialign.midi.score import read_midi
+
+_NO_BEATS = np.zeros(0)
+
+
+def best_hits(audio: Any, songs: Sequence[Path], top: int) -> list[Hit]:
+    """The `top` songs for a recording."""
+    return ranked_hits(audio, songs, paper_scores([spectrum_of(audio)], songs)[:, 0], top)
+
+
+def spectrum_of(audio: Any) -> np.ndarray:
+    recording = as_recording(audio, RATE)
+    check_length(recording.name, recording.duration)
+    return cqt(recording.samples)
+
+
+def paper_scores(spectra: Sequence[np.ndarray], songs: Sequence[Path]) -> np.ndarray:
+    """(songs, recordings). Synthesis costs the most, so each song's serves several recordings."""
+    scores = np.full((len(songs), len(spectra)), np.inf)
+    for row, path in zip(scores, songs, strict=True):
+        try:
+            score = read_midi(path)
+            check_length(score.name, score.duration)
+        except MidialignError as error:
+            logging.getLogger("midialign").warning(f"{error}. It was left out of the search.")
+            continue
+        midi = cqt(synthesize(score, RATE))
+        row[:] = [warp(Spectra(midi, audio, _NO_BEATS, _NO_BEATS)).score() for audio in spectra]
+    return scores
+
+
+def ranked_hits(audio: Any, songs: Sequence[Path], scores: np.ndarray, top: int) -> list[Hit]:
+    best = [row for row in np.argsort(scores, kind="stable")[:top] if np.isfinite(scores[row])]
+    return [Hit(songs[row], align(audio, songs[row], method="paper"), scores[row]) for row in best]

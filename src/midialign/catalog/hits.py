@@ -1,0 +1,57 @@
+"""What a search finds, and the lines of JSON in which `match` reports it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from midialign.alignment.result import Result, Verdict
+from midialign.journal import Journal
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hit:
+    """A MIDI file, aligned with the recording."""
+
+    midi: Path
+    result: Result
+    score: float  # the screen's fit, where higher is better; or the paper's score, where lower is
+
+    @property
+    def confidence(self) -> float:
+        return self.result.confidence
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.result.verdict
+
+    @property
+    def transposition(self) -> int:
+        return self.result.transposition
+
+    @property
+    def position(self) -> float | None:
+        """The MIDI time, in seconds, at which the recording starts to play it, if it does."""
+        return max(float(self.result.segments[0].midi_times[0]), 0) if self.result.segments else None
+
+    def summary(self) -> dict[str, Any]:
+        """The object that `match --json` prints for it."""
+        result, position = self.result, self.position
+        return {
+            "midi": str(self.midi),
+            "confidence": round(float(self.confidence), 4),
+            "verdict": self.verdict,
+            "transposition": int(self.transposition),
+            "position": None if position is None else round(position, 2),
+            "bar": None if position is None else int(result.score.beats.locate(position)[0]),
+            "audio_coverage": round(float(result.audio_coverage), 4),
+            "midi_coverage": round(float(result.midi_coverage), 4),
+            "score": round(float(self.score), 4),
+        }
+
+    def __repr__(self) -> str:
+        return f"<Hit {self.verdict} {self.midi.name!r}: confidence {self.confidence:.2f}>"
+
+
+def match_journal(path: Path) -> Journal:
+    """A file of what `match` prints with --json, or writes with -o."""
+    return Journal(path, "match", 1, key="audio")

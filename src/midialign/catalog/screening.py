@@ -1,0 +1,121 @@
+"""How well a sketch's notes fit a recording: far cheaper than an alignment, and comparable between songs."""
+
+import numpy as np
+
+from midialign.catalog.sketch import Sketch
+from midialign.catalog.windows import chances
+from midialign.compiled import kernel
+from midialign.features.activations import Activations
+from midialign.features.grid import KICK, LOWEST_PITCH, PITCHES, SNARE, TICKS, columns_of
+
+_FRAMES = 2  # to a step
+_EXCERPT_STEPS, _MOST_EXCERPTS = 324, 6  # of 30 s; each finds its own place in a song, so forms may differ
+_NEAR_STEPS = 40  # levels and means are taken over this much
+_HELD_STEPS = 12  # the most of a note's length that counts
+_TONE_WEIGHT, _DRUM_WEIGHT = 0.8, 0.8  # against pitched onsets
+_OWN_PRIOR = 0.8  # higher discounts the pitches that sound all the time
+_BEND_PRICE = np.float32(2.0)  # of a step gained or lost, in standard deviations of a step's gain
+
+
+class Screen:
+    """A few excerpts of one recording, ready to be compared with many sketches."""
+
+    def __init__(self, activations: Activations) -> None:
+        steps = activations.tones.shape[1] // _FRAMES
+        count = min(max(round(steps / _EXCERPT_STEPS), 1), _MOST_EXCERPTS)
+        length = min(steps // count, 3 * _EXCERPT_STEPS // 2)
+        firsts = ((np.arange(count) + 0.5) * steps / count - length / 2).astype(int)
+        self.excerpts = [
+            _excerpt(activations, first * _FRAMES, (first + length) * _FRAMES) for first in firsts
+        ]
+
+    def fit(self, sketch: Sketch, transposition: int, speed: float) -> float:
+        """The gain of the best run through the song, in standard deviations a step of the recording."""
+        moved = columns_of(np.arange(PITCHES) + LOWEST_PITCH + transposition, np.zeros(PITCHES, bool))
+        rows = np.concatenate([moved, [KICK, SNARE]])[sketch.columns]
+        steps = (sketch.starts / (_FRAMES * speed) + 0.5).astype(np.int64)
+        lengths = (sketch.lengths / (_FRAMES * speed) + 0.5).astype(np.int64).clip(1, _HELD_STEPS)
+        gains, total = np.empty((steps[-1] + 1, self.excerpts[0][0].shape[1]), np.float32), 0.0
+        for onsets, held in self.excerpts:
+            # Each passage is scaled by its own spread, or thick and repetitive songs would fit anything.
+            power = _local_mean(_fill_gains(steps, rows, lengths, onsets, held, gains))
+            total += _best_run(gains, (power + 0.1 * power.mean() + 1e-6) ** np.float32(-0.5), _BEND_PRICE)
+        return total / len(self.excerpts) / gains.shape[1]
+
+
+def _excerpt(activations: Activations, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+    """Evidence by (column, step) that a note starts, and the running sum of evidence that it sounds."""
+    tones = chances(activations.tones[:, first:stop], _FRAMES)
+    onsets = chances(activations.onsets[: SNARE + 1, first * TICKS : stop * TICKS], _FRAMES * TICKS)
+    onsets[:, 1:] += onsets[:, :-1].copy()  # a note may fall on either side of a step's edge
+    heard = np.vstack([_evidence(tones), _evidence(onsets)])
+    heard -= _local_mean(heard)  # so that sharing a key, or a chord, is worth nothing
+    power = _local_mean(np.square(heard).mean(axis=0))
+    heard /= np.sqrt(power + 0.1 * power.mean() + 1e-4)
+    heard[:PITCHES] *= _TONE_WEIGHT
+    heard[PITCHES + KICK :] *= _DRUM_WEIGHT
+    return heard[PITCHES:], np.cumsum(np.pad(heard[:PITCHES], ((0, 2), (1, _HELD_STEPS))), axis=1)
+
+
+def _evidence(likely: np.ndarray) -> np.ndarray:
+    """How much likelier than usual each note is, in its own octave or another."""
+    octaves = likely[:PITCHES].reshape(PITCHES // 12, 12, -1)
+    octaves += octaves.mean(axis=0)
+    usual = _OWN_PRIOR * likely.mean(axis=1, keepdims=True) + (1 - _OWN_PRIOR) * likely.mean()
+    return np.log(likely / (usual + 1e-5) + 2)
+
+
+def _local_mean(values: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    size = values.shape[-1]
+    sums = np.zeros((*values.shape[:-1], size + 1))
+    np.cumsum(values, axis=-1, out=sums[..., 1:])
+    at = np.arange(size)
+    low, high = np.maximum(at - _NEAR_STEPS // 2, 0), np.minimum(at + _NEAR_STEPS // 2 + 1, size)
+    return np.ascontiguousarray((sums[..., high] - sums[..., low]) / (high - low), np.float32)
+
+
+@kernel
+def _fill_gains(
+    steps: np.ndarray,
+    rows: np.ndarray,
+    lengths: np.ndarray,
+    onsets: np.ndarray,
+    held: np.ndarray,
+    gains: np.ndarray,
+) -> np.ndarray:
+    """The evidence for each song step's notes at each recording step. Returns each row's mean square."""
+    power, note = np.zeros(len(gains), np.float32), 0
+    for step in range(len(gains)):
+        row = gains[step]
+        for at in range(len(row)):
+            row[at] = 0
+        while note < len(steps) and steps[note] == step:
+            onset, start, end = onsets[rows[note]], held[rows[note]], held[rows[note], lengths[note] :]
+            share = np.float32(1 / np.sqrt(lengths[note]))
+            for at in range(len(row)):
+                row[at] += onset[at] + share * (end[at] - start[at])
+            note += 1
+        total = np.float32(0)
+        for at in range(len(row)):
+            total += row[at] * row[at]
+        power[step] = total / len(row)
+    return power
+
+
+@kernel
+def _best_run(gains: np.ndarray, weights: np.ndarray, price: np.float32) -> float:
+    """The best sum along a path that starts and ends anywhere. Skipping a row or a column has a price."""
+    size, zero = gains.shape[1], np.float32(0)
+    totals, best = np.zeros((3, size + 2), np.float32), np.zeros(size, np.float32)
+    for step in range(len(gains)):
+        now, straight = totals[step % 3, 2:], totals[(step + 2) % 3, 1:]
+        slower, faster = totals[(step + 2) % 3], totals[(step + 1) % 3, 1:]
+        row, weight = gains[step], weights[step]
+        for at in range(size):  # `max` would keep these loops from being vectorized
+            bent = (slower[at] if slower[at] > faster[at] else faster[at]) - price
+            total = (straight[at] if straight[at] > bent else bent) + weight * row[at]
+            now[at] = total if total > zero else zero
+        for at in range(size):
+            best[at] = now[at] if now[at] > best[at] else best[at]
+    return best.max()

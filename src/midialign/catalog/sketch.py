@@ -1,0 +1,55 @@
+"""What a catalog keeps of a MIDI file: its distinct audible notes, on the recording's frame grid."""
+
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from midialign.errors import MidialignError
+from midialign.features.grid import FRAME_SECONDS, PITCHES, SNARE
+from midialign.features.roll import Voices
+from midialign.midi.score import Score, read_midi
+
+_AUDIBLE = 0.3  # of Voices.weights
+_LONGEST = 255  # frames
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Notes by start. Doubled notes count once, and of the drums only the kick and the snare count."""
+
+    starts: np.ndarray  # frames
+    lengths: np.ndarray  # frames
+    columns: np.ndarray  # as in features/grid.py
+
+    @classmethod
+    def of(cls, score: Score) -> "Sketch":
+        voices = Voices.of(score.notes)
+        columns = voices.columns
+        keep = (voices.weights >= _AUDIBLE) & (columns <= SNARE)
+        starts = np.rint(voices.starts[keep] / FRAME_SECONDS).astype(np.int64)
+        lengths = np.rint((voices.ends - voices.starts)[keep] / FRAME_SECONDS).astype(np.int64)
+        notes = np.sort(starts << 16 | columns[keep] << 8 | lengths.clip(1, _LONGEST))
+        notes = notes[np.diff(notes >> 8, append=-1) != 0]
+        return cls((notes >> 16).astype(np.int32), notes.astype(np.uint8), (notes >> 8).astype(np.uint8))
+
+    def to_bytes(self) -> bytes:
+        gaps = np.diff(self.starts, prepend=0).astype("<i4").view(np.uint8).reshape(-1, 4)
+        return zlib.compress(np.vstack([gaps.T, self.lengths, self.columns]).tobytes(), 1)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Sketch":
+        planes = np.frombuffer(zlib.decompress(data), np.uint8).reshape(6, -1)
+        gaps = planes[:4].T.copy().view("<i4")
+        return cls(np.cumsum(gaps, dtype=np.int32), planes[4], planes[5])
+
+
+def sketch_file(path: str) -> bytes:
+    """A MIDI file's sketch, as it is stored."""
+    if Path(path).exists() and not Path(path).is_file():
+        raise MidialignError(f"{path} is not a regular file")
+    sketch = Sketch.of(read_midi(path))
+    if not np.any(sketch.columns < PITCHES):
+        raise MidialignError(f"{path} has no pitched notes to be found by")
+    return sketch.to_bytes()

@@ -1,0 +1,151 @@
+"""Eleven seconds of harmony as one vector, from a sketch or from a recording.
+
+A window is turned to the key that its notes suggest, so a recording need not be tried in all twelve. Nothing
+here is learned from a catalog, so a song's vectors never change.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from midialign.catalog.sketch import Sketch
+from midialign.compiled import kernel
+from midialign.features.activations import Activations
+from midialign.features.grid import FRAME_SECONDS, PITCHES, TICKS
+
+_FRAMES, _STEPS, _TERMS = 4, 60, 16  # frames a step, steps a window, cosine terms a pitch class
+DIMENSIONS = 12 * _TERMS
+STEP_SECONDS = _FRAMES * FRAME_SECONDS
+SPEEDS = np.geomspace(0.69, 1.45, 13)  # MIDI seconds in a second of the recording
+
+_SONG_HOP, _QUERY_HOP = 13, 2  # steps
+_MOST_QUERY_CENTRES = 160
+_SAME = 0.93  # windows of one song that are more alike than this are kept once
+_MEMORY = 256  # how many windows back that is checked
+_KEY_DOUBT = 0.12  # a recording's window is also tried in a key that fits this much worse than the best
+
+_ORDERS = np.arange(_TERMS)[:, None]
+# Slow terms carry most of the energy and say least about the song, so they are scaled down.
+_BASIS = np.cos(np.pi * _ORDERS * (np.arange(_STEPS) + 0.5) / _STEPS) * np.sqrt(_ORDERS + 1)
+_BASIS = (_BASIS * np.where(_ORDERS == 0, 0.7, 1)).astype(np.float32)
+_SCALES = np.stack(
+    [np.roll([1.2, 0, 1, 0, 1.1, 0.8, 0, 1.1, 0, 1.1, 0, 0.8], key) for key in range(12)], axis=1
+)
+_REGISTER = np.interp(np.arange(PITCHES), [14, 24], [1.5, 1]).astype(np.float32)  # versions share their bass
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """One row a window."""
+
+    vectors: np.ndarray  # (windows, DIMENSIONS), of unit length
+    keys: np.ndarray  # the semitones that each was turned down by
+    times: np.ndarray  # of the centres, in seconds
+    speeds: np.ndarray
+
+
+def song_windows(sketch: Sketch) -> Windows:
+    """A song's distinct windows, at its own tempo."""
+    classes = np.zeros(((sketch.starts + sketch.lengths).max(initial=0) // _FRAMES + 1, 12), np.float32)
+    _draw(sketch.starts, sketch.lengths, sketch.columns, _REGISTER, classes)
+    centres = _centres(len(classes), _SONG_HOP)
+    terms, centres, speeds = _terms(_harmony(classes), centres, np.ones(1))
+    keys = (terms[:, 0] @ _SCALES).argmax(axis=1)
+    vectors = _turned(terms, keys)
+    keep = _distinct(vectors, keys, _SAME, _MEMORY)
+    return Windows(vectors[keep], keys[keep], centres[keep] * STEP_SECONDS, speeds[keep])
+
+
+def recording_windows(activations: Activations) -> Windows:
+    """Windows all along a recording, at every speed, each in its likeliest keys."""
+    starts = _FRAMES * TICKS * chances(activations.onsets[:PITCHES], _FRAMES * TICKS)
+    pitches = _REGISTER[:, None] * (chances(activations.tones, _FRAMES) + starts)
+    classes = pitches.reshape(PITCHES // 12, 12, starts.shape[1]).sum(axis=0).T
+    centres = _centres(len(classes), max(_QUERY_HOP, len(classes) / _MOST_QUERY_CENTRES))
+    terms, centres, speeds = _terms(_harmony(classes), centres, SPEEDS)
+    fits = terms[:, 0] @ _SCALES
+    second = np.sort(fits, axis=1)[:, -2:-1]
+    rows, keys = np.nonzero(fits >= np.maximum(second, (1 - _KEY_DOUBT) * fits.max(axis=1, keepdims=True)))
+    return Windows(_turned(terms[rows], keys), keys, centres[rows] * STEP_SECONDS, speeds[rows])
+
+
+def chances(log_odds: np.ndarray, size: int) -> np.ndarray:
+    """The mean chance in each run of `size` along the rows."""
+    steps, mean = log_odds.shape[1] // size, np.full(size, 1 / size, np.float32)
+    rows = (np.tanh(0.5 * row[: steps * size]).reshape(steps, size) @ mean for row in log_odds)
+    return np.maximum(0.5 + 0.5 * np.stack(list(rows)), 0)
+
+
+def _centres(steps: int, hop: float) -> np.ndarray:
+    margin = min(_STEPS // 3, steps // 4)
+    return np.arange(margin, steps - margin, hop)
+
+
+def _harmony(classes: np.ndarray) -> np.ndarray:
+    """Each step's contrast between pitch classes, with loud and soft steps made more alike."""
+    contrast = np.sqrt(classes + np.float32(0.1)) - np.sqrt(np.float32(0.1))
+    contrast -= contrast.mean(axis=1, keepdims=True)
+    sizes = np.linalg.norm(contrast, axis=1, keepdims=True)
+    return np.ascontiguousarray(contrast / np.sqrt(sizes + 0.2 * sizes.sum() / max(len(sizes), 1) + 1e-6))
+
+
+def _terms(harmony: np.ndarray, centres: np.ndarray, speeds: np.ndarray) -> tuple[np.ndarray, ...]:
+    """(windows, _TERMS, 12) of unit size at each centre and speed, with those two. Silence has no windows."""
+    centres, speeds = (grid.ravel() for grid in np.meshgrid(centres.astype(float), speeds))
+    terms = _BASIS @ _resampled(harmony, centres, speeds, _STEPS)
+    sizes = np.sqrt(np.einsum("ijk,ijk->i", terms, terms))
+    sound = sizes > 1e-3
+    return terms[sound] / sizes[sound, None, None], centres[sound], speeds[sound]
+
+
+def _turned(terms: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    turned = np.empty_like(terms)
+    for key in np.unique(keys):
+        turned[keys == key] = terms[keys == key][:, :, (np.arange(12) + key) % 12]
+    return turned.reshape(-1, DIMENSIONS)
+
+
+@kernel
+def _draw(
+    starts: np.ndarray, lengths: np.ndarray, columns: np.ndarray, register: np.ndarray, classes: np.ndarray
+) -> None:
+    """Add each note's onset, and its share of each step in which its pitch was not already sounding."""
+    silent_from = np.zeros(PITCHES, np.int64)
+    for note in range(len(starts)):
+        column, start = columns[note], np.int64(starts[note])
+        if column < PITCHES:
+            classes[start // _FRAMES, column % 12] += register[column]
+            for frame in range(max(start, silent_from[column]), start + lengths[note]):
+                classes[frame // _FRAMES, column % 12] += register[column] / _FRAMES
+            silent_from[column] = max(silent_from[column], start + lengths[note])
+
+
+@kernel
+def _resampled(harmony: np.ndarray, centres: np.ndarray, speeds: np.ndarray, steps: int) -> np.ndarray:
+    """(windows, steps, 12), by linear interpolation, with zeros beyond the ends."""
+    out = np.zeros((len(centres), steps, 12), np.float32)
+    for window in range(len(centres)):
+        for step in range(steps):
+            at = centres[window] + (step - steps // 2) / speeds[window]
+            if 0 <= at < len(harmony) - 1:
+                before, share = int(at), np.float32(at - int(at))
+                for column in range(12):
+                    low, high = harmony[before, column], harmony[before + 1, column]
+                    out[window, step, column] = low + share * (high - low)
+    return out
+
+
+@kernel
+def _distinct(vectors: np.ndarray, keys: np.ndarray, same: float, memory: int) -> np.ndarray:
+    """Which windows are unlike all those kept, in the same key, among the `memory` before."""
+    keep = np.ones(len(vectors), np.bool_)
+    for window in range(len(vectors)):
+        for other in range(max(window - memory, 0), window):
+            if keep[other] and keys[other] == keys[window]:
+                product = np.float32(0)
+                for index in range(vectors.shape[1]):
+                    product += vectors[window, index] * vectors[other, index]
+                if product > same:
+                    keep[window] = False
+                    break
+    return keep

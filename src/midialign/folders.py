@@ -1,0 +1,110 @@
+"""Folders of recordings and MIDI files: what is in them, whether it has changed, and who may write there."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from midialign.errors import MidialignError
+from midialign.files import PathLike
+
+BATCH_JOURNAL, BATCH_PAIRS = "batch.jsonl", "pairs"  # the first marks the second as a folder of outputs
+_MIDI_SUFFIXES = {".mid", ".midi", ".kar", ".rmi", ".smf"}
+_AUDIO_SUFFIXES = {
+    *(".wav", ".wave", ".w64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".flac", ".ape", ".wv"),
+    *(".mp2", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".ac3", ".wma", ".mka"),
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"),
+}
+_HEADER_BYTES = 256  # enough to reach past an RMID or MacBinary prefix
+
+
+def is_audio(path: Path) -> bool:
+    return path.suffix.lower() in _AUDIO_SUFFIXES
+
+
+def is_midi(path: Path) -> bool:
+    """By its extension or, where that says nothing, by its header."""
+    if path.suffix.lower() in _MIDI_SUFFIXES:
+        return True
+    try:
+        if is_audio(path) or not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return b"MThd\0\0\0\6" in file.read(_HEADER_BYTES)
+    except OSError:
+        return False
+
+
+def walk(folder: PathLike) -> Iterator[Path]:
+    """The files of a tree in order, but not hidden ones, nor the outputs of a batch."""
+    if not Path(folder).is_dir():
+        raise MidialignError(
+            f"{folder} is not a folder" if Path(folder).exists() else f"{folder} does not exist"
+        )
+
+    def warn(error: OSError) -> None:
+        logging.getLogger("midialign").warning(f"{error.filename} was skipped: {error.strerror}")
+
+    seen: set[str] = set()  # links are followed, and may form a loop
+    for parent, folders, names in os.walk(folder, onerror=warn, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        if BATCH_JOURNAL in names and BATCH_PAIRS in folders:
+            folders.remove(BATCH_PAIRS)
+        base = Path(parent)
+        yield from (base / name for name in sorted(names) if not name.startswith("."))
+
+
+def absolute(path: PathLike) -> str:
+    """One spelling for a file, from whatever folder it was named. It keeps its own name even if a link."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)  # noqa: PTH118 (a million Paths are slow)
+
+
+def stamp(path: PathLike) -> str:
+    """Text that changes when the file does."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return "missing"
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Make a folder, keep other runs out of it, and clear away the scratch files of a run that was killed."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise MidialignError(f"{folder} cannot be used as a folder: {cause}") from error
+    with locked(folder):
+        for scratch in folder.glob(".partial-*"):
+            with suppress(OSError):
+                scratch.unlink()
+        yield
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Refuse a second run on a file or folder, where the file system has locks. A kill frees the lock."""
+    handle = None
+    try:
+        try:
+            import fcntl
+
+            handle = os.open(path, os.O_RDONLY)
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise MidialignError(f"{path} is in use by another run of midialign") from None
+        except (ImportError, OSError):
+            pass
+        yield
+    finally:
+        if handle is not None:
+            os.close(handle)
