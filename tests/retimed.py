@@ -83,7 +83,7 @@ def onsets(file):
 
 def retimed(score, passages, **options):
     """The retimed file, as mido reads it."""
-    return mido.MidiFile(file=io.BytesIO(encode(retime(score, passages, **options))), clip=True)
+    return mido.MidiFile(file=io.BytesIO(encode(retime(score, passages, **options))))
 
 
 def timed(file, *types):

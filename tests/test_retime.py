@@ -25,7 +25,9 @@ from retimed import (
 )
 
 from midialign import MidialignError
+from midialign.midi.reader import parse
 from midialign.midi.retime import retime
+from midialign.midi.score import Score
 from midialign.midi.writer import encode
 
 METRES = [(4, 4), (3, 4), (6, 8), (7, 8), (5, 4), (2, 2), (12, 8), (9, 16)]
@@ -266,6 +268,12 @@ def test_a_pitch_that_would_leave_the_range_comes_back_an_octave():
 def test_an_impossible_key_signature_becomes_readable():
     score = compose([(0, mido.UnknownMetaMessage(0x59, data=(14, 255))), *scale(4)])
     assert timed(retimed(score, [line(0, 2, 0)]), "key_signature")[0][1].key == "D"
+
+
+def test_sysex_with_a_byte_over_127_and_two_ends_becomes_readable():
+    data = encode(compose([(0, mido.Message("sysex", data=[1, 2, 3])), *scale(4)]).file)
+    score = Score.of(parse(data.replace(b"\1\2\3", b"\1\x90\xf7"), "song.mid"), "song.mid")
+    assert timed(retimed(score, [line(0, 2, 0)]), "sysex")[0][1].data == (1, 127)
 
 
 def test_an_empty_map_is_refused():

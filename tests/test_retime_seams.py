@@ -69,7 +69,7 @@ def test_every_note_meets_the_settings_that_it_had(seed):
     tracks = [[meta(0, "midi_port", port=port), *scale(50, 2)] for port in (0, 1)]
     tracks += [random_track(rng, port, 2) for port in (0, 1)]
     score = compose(*tracks)
-    passages = [(midi, audio + 0.01) for midi, audio in random_map(score, rng)]
+    passages = random_map(score, rng)
     file = retimed(score, passages)
     written = [
         list(zip(np.cumsum([each.time for each in track]), track, strict=True)) for track in file.tracks

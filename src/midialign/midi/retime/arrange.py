@@ -20,6 +20,8 @@ def arrange(source: Source, passages: list[Passage], tempo: TempoMap) -> tuple[n
     if is_whole:
         spans[-1][1] = len(source.times)
     starts = [int(_ticks(tempo, each.audio_times[0])) for each in passages]
+    if spans[0][0]:  # what comes before the first passage needs a tick of its own
+        starts[0] = max(starts[0], 1)
     once = source.is_label | (source.is_sysex & source.is_setup)
     before = _opening_rows(source, once, *spans[0])
     setup_end = int(source.is_setup.sum())
@@ -42,7 +44,7 @@ def arrange(source: Source, passages: list[Passage], tempo: TempoMap) -> tuple[n
         rows = _rows(source, passage, first, stop)
         rows = rows[~once[rows]] if index else rows[~np.isin(rows, before)]
         events = source.events[rows]
-        events["tick"] = np.minimum(_ticks(tempo, passage.to_audio(source.times[rows])), limit)
+        events["tick"] = _ticks(tempo, passage.to_audio(source.times[rows])).clip(starts[index], limit)
         end = max(events["tick"].max(initial=0), min(int(_ticks(tempo, passage.audio_times[-1])), limit))
         pieces += [mending, *_with_notes_ended(source, rows, events, end)]
         if not (is_last and is_whole):

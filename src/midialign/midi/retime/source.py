@@ -1,6 +1,6 @@
 """The original's events, in the order played and in the recording's key, ready to be cut into passages."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,9 @@ from midialign.midi import events as midi
 from midialign.midi.notes import event_ports
 from midialign.midi.score import Score
 
-_TAIL_SECONDS = 10.0  # events this long after the last sound still belong to the music
+_TAIL_SECONDS = 60.0  # events this long after the last sound still belong to the music
 _REWRITTEN = (midi.TEMPO, midi.TIME_SIGNATURE, midi.END_OF_TRACK)
+_IN_RANGE = bytes(byte if byte in (midi.SYSEX, midi.ESCAPE) else min(byte, 127) for byte in range(256))
 _SEQUENCE_NUMBER, _DEVICE_NAME, _CHANNEL_PREFIX = 0, 9, 0x20
 # Meta events that describe a track, not a moment in it.
 _LABELS = (
@@ -61,7 +62,8 @@ class Source:
         self.is_label = self._labels()
         self.is_sysex = np.isin(self.events["status"], (midi.SYSEX, midi.ESCAPE))
         self.key_signatures = np.flatnonzero(is_meta(self.events, midi.KEY_SIGNATURE))
-        self._move_key_signatures()
+        self._rewrite(self.key_signatures, self.key_signature)
+        self._rewrite(np.flatnonzero(self.events["status"] == midi.SYSEX), _legal_sysex)
         if transposition:
             self._move_notes()
 
@@ -102,11 +104,11 @@ class Source:
         labels[rows[firsts]] = labels[rows[self.times[rows] == 0]] = True
         return labels
 
-    def _move_key_signatures(self) -> None:
-        for row in self.key_signatures.tolist():
-            moved = self.key_signature(self.payload(row))
-            self.events["offset"][row], self.events["size"][row] = len(self.payloads), len(moved)
-            self.payloads += moved
+    def _rewrite(self, rows: np.ndarray, change: Callable[[bytes], bytes]) -> None:
+        for row in rows.tolist():
+            if (changed := change(self.payload(row))) != self.payload(row):
+                self.events["offset"][row], self.events["size"][row] = len(self.payloads), len(changed)
+                self.payloads += changed
 
     def _move_notes(self) -> None:
         """Transpose all but the drums. A note-off or key pressure goes with the last note on its key."""
@@ -148,6 +150,11 @@ def note_offs_for(note_events: np.ndarray) -> np.ndarray:
     offs = note_events.copy()
     offs["status"], offs["data2"] = midi.NOTE_OFF | offs["status"] & 15, 0
     return offs
+
+
+def _legal_sysex(payload: bytes) -> bytes:
+    """Ended once and with its data in range, since other programs refuse a whole file for either fault."""
+    return payload.rstrip(b"\xf7").translate(_IN_RANGE) + b"\xf7" * payload.endswith(b"\xf7")
 
 
 def _ends(notes: np.ndarray) -> np.ndarray:
