@@ -91,6 +91,13 @@ def test_an_interrupted_data_set_resumes_to_the_same_pairs(midi, dataset, tmp_pa
     assert lost.read_bytes() == before and kept.stat().st_mtime_ns == written
 
 
+def test_a_data_set_among_its_sources_is_extended_without_feeding_on_itself(midi, tmp_path):
+    folder = Path(shutil.copytree(midi, tmp_path / "midi"))
+    few = lab.build_dataset(folder, folder / "set", count=3)
+    every = lab.build_dataset(folder, folder / "set")
+    assert len(few.pairs) == 3 and every.pairs[:3] == few.pairs and len(every.pairs) == 7
+
+
 def test_folders_that_hold_something_else_are_refused(midi, dataset, tmp_path):
     with pytest.raises(MidialignError, match="differs in corruption and seed"):
         lab.build_dataset(midi, dataset.folder, "hard", seed=1)

@@ -10,6 +10,7 @@ _COMMANDS = {
     "evaluate": ("lab_measure", "evaluate_command"),
     "tune": ("lab_measure", "tune_command"),
     "confidence": ("lab_measure", "confidence_command"),
+    "ratings": ("rate", "ratings_command"),
 }
 
 

@@ -39,7 +39,7 @@ def _corruption(preset: str, amounts: dict[str, Any]) -> Corruption:
     return replace(PRESETS[preset], **{name: value for name, value in amounts.items() if value is not None})
 
 
-@click.command("corrupt")
+@click.command("corrupt", short_help="Play a MIDI file wrongly, in known ways.")
 @click.argument("midi", type=PATH)
 @click.option(
     "-o", "--output", type=PATH, required=True, metavar="OUT.mid", help="The record goes in OUT.truth.json."
@@ -52,9 +52,10 @@ def corrupt_command(
 ) -> None:
     """Play a MIDI file wrongly in known ways, and keep the true time map."""
     from midialign.lab.corruptions import corrupt
+    from midialign.lab.runs import make_folder
     from midialign.midi.score import read_midi
 
-    record = output.with_name(f"{output.stem}.truth.json") if output.name else output
+    record = output.parent / f"{output.stem}.truth.json"
     score, corruption = read_midi(midi), _corruption(preset, amounts)
     corrupted = corrupt(score, corruption, seed=seed)
     outputs = [path for path in (output, record, audio) if path]
@@ -62,6 +63,8 @@ def corrupt_command(
         refuse_inputs(path, [midi, corruption.soundfont])
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise MidialignError(f"{output} cannot be two of the outputs at once")
+    if plots:
+        make_folder(plots)
     if audio:
         from midialign.audio.encode import write_audio
 

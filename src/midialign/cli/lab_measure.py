@@ -30,7 +30,7 @@ def _count(flag: str, default: int | None, least: int, meaning: str) -> Any:
     )
 
 
-@click.command("evaluate")
+@click.command("evaluate", short_help="Measure an aligner's error.")
 @_datasets
 @_method
 @click.option("--settings", type=PATH, metavar="FILE", help="A settings file, or a study.")
@@ -83,7 +83,7 @@ def evaluate_command(
         pictures.save_figures(plots, pictures.plot_evaluation(evaluation))
 
 
-@click.command("tune")
+@click.command("tune", short_help="Search for a method's best settings.")
 @_datasets
 @click.option(
     "-o", "--output", type=PATH, required=True, metavar="STUDY", help="A new folder, or one to resume."
@@ -124,7 +124,7 @@ def tune_command(
     click.echo(f"Use the best with: --method {method} --settings {output}", err=True)
 
 
-@click.command("confidence")
+@click.command("confidence", short_help="Find the score that best tells of failure.")
 @click.argument("study", type=PATH)
 @_datasets
 @_count("--top", 10, 1, "Systems of the study to compare, beside the golden standard.")

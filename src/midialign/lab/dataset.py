@@ -133,9 +133,9 @@ def _cases(root: Path) -> Dataset:
 
 def _sources(folder: PathLike, seed: int) -> list[str]:
     """The MIDI files outside any data set, as paths from the folder, in the seed's order."""
-    found = [
-        path.relative_to(folder).as_posix() for path in walk(folder, unless_beside=_RECIPE) if is_midi(path)
-    ]
+    paths = [path.relative_to(folder) for path in walk(folder) if path.name == _RECIPE or is_midi(path)]
+    datasets = {path.parent / _PAIRS for path in paths if path.name == _RECIPE}
+    found = [path.as_posix() for path in paths if path.name != _RECIPE and datasets.isdisjoint(path.parents)]
     if not found:
         raise MidialignError(f"{folder} holds no MIDI files")
     return sorted(found, key=lambda source: (_checksum(f"{seed}/{source}"), source))
