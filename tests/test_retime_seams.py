@@ -147,6 +147,12 @@ def test_a_note_is_held_through_a_breath_but_not_through_a_stop(gap, end):
     assert held(file) == pytest.approx(np.array([(0, end)]), abs=0.002)
 
 
+@pytest.mark.parametrize(("join", "time"), [(2, 2.3), (np.nextafter(2, 3), 2)])
+def test_a_note_at_a_breath_goes_with_the_passage_that_plays_it(join, time):
+    file = retimed(compose(scale(8)), [line(0, join, 0), line(join, 4, 2.3)])
+    assert onsets(file)[4][0] == pytest.approx(time, abs=0.002)
+
+
 def test_the_pedal_is_up_through_a_gap():
     file = retimed(compose([control(0, 64, 127), *scale(16)]), [line(0, 2, 0), line(4, 6, 10)])
     pedal = np.array([(time, each.value) for time, each in timed(file, "control_change")])

@@ -59,7 +59,7 @@ def passages_of(
         resumes = bool(joined) and _goes_on(onsets, joined[-1][0][-1], midi[0])
         if resumes and audio[0] - joined[-1][1][-1] < _BREATH_SECONDS:
             earlier_midi, earlier_audio, resumes = joined.pop()
-            earlier_midi = np.minimum(earlier_midi, midi[0] - 1e-9)
+            earlier_midi = np.minimum(earlier_midi, midi[0])  # of two equal knots, np.interp takes the later
             midi, audio = np.r_[earlier_midi, midi], np.r_[earlier_audio, audio]
         joined.append((midi, audio, resumes))
     if not joined:
