@@ -3,12 +3,13 @@
     python training/calibrate.py CASES... -o src/midialign/alignment/default/confidence.json
 
 Each case is a folder with audio.*, score.mid and, where the times are known, truth.csv (midi_s,audio_s).
-Renderings are cleaner than records, so each is also aligned with another song playing over it, and
-against a single part of its score.
+Renderings are cleaner than records, so each is also aligned with another song playing over it or cut
+into it, as a short clip, and against a single part of its score. Wrong files come from the same folder of cases.
 """
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from midialign.alignment.default.confidence import chance
 from midialign.alignment.default.evidence import Evidence
 from midialign.audio.decode import Recording, decode
 from midialign.features.activations import RATE, analyse
+from midialign.features.grid import FRAME_SECONDS, TICKS
 
 ONSETS_A_PAIR, RIVALS = 300, 12
 
@@ -39,18 +41,25 @@ def precision(midi_times, audio_times, truth):
     return shares, distances
 
 
-def example(evidence, score, parts, right, truth, rng):
-    """Clues and labels for some onsets of one pair. A label that is not known is NaN."""
+def example(heard, score, rng, *, right=None, truth=None, parts=None):
+    """Clues and labels for some onsets of one pair. A label that is not known is NaN.
+
+    `right` says, for each frame of the recording, whether it plays this score. None means nowhere.
+    """
+    evidence = Evidence.of(heard, Settings())
     outline, refined = follow(evidence, score, Settings(), Steering(parts=parts))
     if not refined:
         return None
     clues = clues_of(refined, evidence, outline)
-    rows = np.sort(rng.permutation(len(clues.music))[:ONSETS_A_PAIR])
-    music, timing = np.full(len(rows), float(right)), np.full(len(rows), np.nan)
-    if right and truth is not None:
-        times = np.hstack([[each.passage.midi_times, each.passage.audio_times] for each in refined])
-        timing, distances = precision(*times[:, rows], truth)
-        music[distances > 1] = np.nan  # perhaps the same music, from another place in the score
+    rows = np.sort(rng.choice(len(clues.shares), min(len(clues.shares), ONSETS_A_PAIR), p=clues.shares))
+    times = np.hstack([[each.passage.midi_times, each.passage.audio_times] for each in refined])[:, rows]
+    music, timing = np.zeros(len(rows)), np.full(len(rows), np.nan)
+    if right is not None:
+        music[:] = right.take((times[1] / FRAME_SECONDS).astype(int), mode="clip")
+    if truth is not None:
+        timing, distances = precision(*times, truth)
+        timing[music == 0] = np.nan
+        music[(distances > 1) & (music == 1)] = np.nan  # perhaps the same music, from another place
     return {"music": (clues.music[rows], music), "timing": (clues.timing[rows], timing)}
 
 
@@ -59,42 +68,67 @@ def profile(score):
     return counts / np.linalg.norm(counts)
 
 
+def frames_of(heard, frames):
+    ticks = (TICKS * frames[:, None] + np.arange(TICKS)).ravel()
+    return replace(heard, tones=heard.tones.take(frames, axis=1), onsets=heard.onsets.take(ticks, axis=1))
+
+
+def spliced(heard, other, keep):
+    other = frames_of(other, np.arange(len(keep)) % other.tones.shape[1])
+    onsets = np.where(np.repeat(keep, TICKS), heard.onsets, other.onsets)
+    return replace(heard, tones=np.where(keep, heard.tones, other.tones), onsets=onsets)
+
+
+def variants(sound, heard, score, truth, other, rivals, rng):
+    """The arguments of `example` for one case. `other` is another case's sound and activations."""
+    count, alike = heard.tones.shape[1], max(rivals[1:], key=lambda rival: profile(rival) @ profile(score))
+    right = {"right": np.ones(count, bool), "truth": truth}
+    yield "right", heard, score, right
+    yield "wrong", heard, alike, {}
+
+    length = min(count, int(rng.uniform(8, 35) / FRAME_SECONDS))
+    first = rng.integers(count - length + 1)
+    clip = frames_of(heard, first + np.arange(length))
+    yield "right, clip", clip, score, {"right": np.ones(length, bool)}
+    yield "wrong, clip", clip, alike, {}
+    yield "wrong, clip", clip, rivals[0], {}
+
+    turns = np.cumsum(rng.uniform(4, 14, 500)) / FRAME_SECONDS
+    keep = (rng.random(501) < rng.choice([0.2, 0.7]))[np.searchsorted(turns, np.arange(count))]
+    yield "spliced", spliced(heard, other[1], keep), score, {**right, "right": keep}
+
+    if rng.random() < 0.6:
+        noise = np.resize(other[0], len(sound)) * sound.std() / other[0].std() * rng.uniform(0.7, 2)
+        muddy = analyse(Recording("", (sound + noise).astype("f4"), RATE))
+        yield "right, muddy", muddy, score, right
+        if rng.random() < 0.4:
+            yield "wrong, muddy", muddy, rivals[0], {}
+    else:
+        part = int(rng.choice(score.notes["part"]))
+        starts = score.notes["start"][score.notes["part"] == part]
+        if truth is not None and np.isin(starts.round(3), truth[:, 0].round(3)).mean() > 0.8:  # it was played
+            yield "right, one part", heard, score, {**right, "parts": (part,)}
+        yield "wrong, one part", heard, alike, {"parts": (int(rng.choice(alike.notes["part"])),)}
+
+
 def examples(cases, rng):
     """(case, kind, example) for right pairs and wrong ones."""
-    scores, other_sound = [midialign.read_midi(case / "score.mid") for case in cases], np.ones(1, "f4")
-    for case, score in zip(cases, scores, strict=True):
-        sound, truth = decode(next(case.glob("audio.*")), RATE), None
+
+    def hear(case):
+        recording = decode(next(case.glob("audio.*")), RATE)
+        return recording.samples, analyse(recording)
+
+    scores, other = [midialign.read_midi(case / "score.mid") for case in cases], hear(cases[-1])
+    for index, (case, score) in enumerate(zip(cases, scores, strict=True)):
+        (sound, heard), truth = hear(case), None
         if (case / "truth.csv").exists():
             truth = np.loadtxt(case / "truth.csv", delimiter=",", skiprows=1, ndmin=2)
-        others = [other for other in scores if Path(other.name).parent.name != case.name]
-        rivals = [others[index] for index in rng.permutation(len(others))[:RIVALS]]
-        alike = max(rivals[1:], key=lambda rival: profile(rival) @ profile(score))
-        noise = np.resize(other_sound, len(sound.samples)) * sound.samples.std() * rng.uniform(0.7, 2)
-        clean = Evidence.of(analyse(sound), Settings())
-        muddy = Evidence.of(analyse(Recording("", sound.samples + noise, RATE)), Settings())
-        other_sound = sound.samples / (sound.samples.std() + 1e-9)
-
-        def one_part(of):
-            return (int(rng.choice(of.notes["part"])),)
-
-        for kind, evidence, paired, parts in [
-            ("right", clean, score, None),
-            ("wrong", clean, alike, None),
-            *[
-                [("right, muddy", muddy, score, None), ("wrong, muddy", muddy, rivals[0], None)],
-                [("right, muddy", muddy, score, None), ("wrong", clean, rivals[0], None)],
-                [
-                    ("right, one part", clean, score, one_part(score)),
-                    ("wrong, one part", clean, alike, one_part(alike)),
-                ],
-            ][rng.integers(3)],
-        ]:
-            if kind == "right, one part" and truth is not None:
-                starts = score.notes["start"][score.notes["part"] == parts[0]]
-                if np.isin(starts.round(3), truth[:, 0].round(3)).mean() < 0.8:  # that part was not played
-                    continue
-            if found := example(evidence, paired, parts, paired is score, truth, rng):
+        strangers = [each for each in scores if each is not score and each is not scores[index - 1]]
+        rivals = [strangers[at] for at in rng.permutation(len(strangers))[:RIVALS]]
+        for kind, activations, paired, options in variants(sound, heard, score, truth, other, rivals, rng):
+            if found := example(activations, paired, rng, **options):
                 yield case, kind, found
+        other = sound, heard
 
 
 def fit(pairs, ridge):
@@ -130,6 +164,6 @@ if __name__ == "__main__":
     parser.add_argument("cases", nargs="+", type=Path)
     parser.add_argument("-o", "--out", type=Path, required=True)
     args = parser.parse_args()
-    folders = [path.parent for root in args.cases for path in sorted(root.rglob("score.mid"))]
-    found = [each for _, _, each in examples(folders, np.random.default_rng(0))]
+    groups = [[path.parent for path in sorted(root.glob("*/score.mid"))] for root in args.cases]
+    found = [each for group in groups for _, _, each in examples(group, np.random.default_rng(0))]
     args.out.write_text(json.dumps(weights_of(found), indent=1) + "\n")

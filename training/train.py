@@ -57,7 +57,7 @@ class Network(nn.Module):
 
 
 class Orthogonal(torch.optim.Optimizer):
-    """Momentum with its singular values evened out (Muon). PyTorch's uses bfloat16, which is slow on a CPU."""
+    """Momentum with its singular values evened out (Muon). PyTorch's own is slow on a CPU."""
 
     def __init__(self, matrices, lr):
         super().__init__(matrices, {"lr": lr})
@@ -78,7 +78,7 @@ class Orthogonal(torch.optim.Optimizer):
 
 
 def load(path):
-    """A reel's spectra, and its targets: tones (frames, PITCHES) and onsets (frames, TICKS, ONSET_COLUMNS)."""
+    """A reel's spectra, and targets: tones (frames, PITCHES) and onsets (frames, TICKS, ONSET_COLUMNS)."""
     reel = np.load(path)
     frames = len(reel["long"])
     tones, onsets = np.zeros((frames, PITCHES), "f2"), np.zeros((frames * TICKS, ONSET_COLUMNS), "f2")

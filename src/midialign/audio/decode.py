@@ -178,7 +178,7 @@ def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 
 def resampled(
-    frames: Iterable[av.AudioFrame], sample_format: str, layout: str | None, rate: int
+    frames: Iterable[av.AudioFrame], sample_format: str, layout: str | None, rate: int, **options: str
 ) -> Iterator[av.AudioFrame]:
     """Frames in one format and rate. With no `layout`, mono stays mono and all else becomes stereo."""
     resampler, form = None, None
@@ -188,15 +188,15 @@ def resampled(
             yield from resampler.resample(None) if resampler else []
             form = (frame.format.name, frame.layout.name, frame.sample_rate)
             channels = layout or ("mono" if frame.layout.nb_channels == 1 else "stereo")
-            resampler = av.AudioResampler(sample_format, channels, rate)
+            resampler = av.AudioResampler(sample_format, channels, rate, options=options, threads=1)
         yield from resampler.resample(frame)
     yield from resampler.resample(None) if resampler else []
 
 
 def _mono(frames: Iterable[av.AudioFrame], rate: int, name: str) -> np.ndarray:
     blocks, count, together, apart = [], 0, 0.0, 0.0
-    for frame in resampled(frames, "fltp", None, rate):
-        channels = frame.to_ndarray()
+    for frame in resampled(frames, "fltp", None, rate, **_RESAMPLING):
+        channels: np.ndarray = frame.to_ndarray()
         if not np.isfinite(channels.sum()):
             channels = np.nan_to_num(channels, posinf=0, neginf=0)
         block = channels[0]

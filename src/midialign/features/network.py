@@ -42,7 +42,7 @@ def transcribe(spectra: Spectra) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _whole_spectrum(by_frame: np.ndarray) -> list[np.ndarray]:
-    """For all but the outer frames: drum outputs, a term that all pitches' outputs share, and their context."""
+    """Drum outputs, a term that all pitches' outputs share, and the pitches' context."""
     weights = _weights()
 
     def layer(name: str, values: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ def _whole_spectrum(by_frame: np.ndarray) -> list[np.ndarray]:
 
 
 def _each_pitch(by_pitch: np.ndarray, context: np.ndarray) -> np.ndarray:
-    """(1 + TICKS, frames * PITCHES). Frames and pitches share an axis, so a step in time is a shift along it."""
+    """(1 + TICKS, frames * PITCHES). On that shared axis, a step in time is a shift by PITCHES."""
     weights = _weights()
     hidden = weights["pitch_in.weight"] @ by_pitch.reshape(len(by_pitch), -1)[:, PITCHES:-PITCHES]
     _add_and_rectify(hidden, weights["register"], context)

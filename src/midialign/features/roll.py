@@ -33,7 +33,7 @@ class Voices:
         ends = starts + np.clip(notes["release"] - starts, _SHORTEST_SECONDS, longest)
         pitches = notes["pitch"] + np.where(drum, 0, np.rint(notes["bend"])).astype(np.int64)
         # Recordings rarely follow a file's dynamics, so only notes that are nearly silent count less.
-        loudness = notes["velocity"] * notes["gain"]
+        loudness = notes["velocity"] * notes["gain"].astype(float)
         weights = np.clip(loudness / (0.6 * np.median(loudness) + 1e-6), 0.2, 1)
         weights[(notes["program"] >= _FIRST_SOUND_EFFECT) & ~drum] = 0.1
         return cls(starts, ends, pitches, drum, notes["part"].astype(np.int64), weights)

@@ -70,7 +70,7 @@ def _transforms(samples: np.ndarray, size: int, hop: int, count: int) -> Iterato
     for first in range(0, count, step):
         _cut_frames(samples, first * hop - size // 2, hop, _window(size), windowed)
         # Without a norm, NumPy transforms in double precision, at a fifth of the speed.
-        np.fft.rfft(windowed, norm="forward", out=out.T)
+        np.fft.rfft(windowed, norm="forward", out=out.T)  # type: ignore[arg-type]
         yield first, out
 
 
@@ -106,9 +106,9 @@ def _sum_bands(
     """`block` has real and imaginary parts side by side. Each weight is applied to many frames at once."""
     sums = np.zeros((out.shape[1], block.shape[1]), np.float32)
     for entry in range(len(weights)):
-        band, row, weight = np.uint64(bands[entry]), np.uint64(bins[entry]), weights[entry]
+        target, source, weight = sums[bands[entry]], block[bins[entry]], weights[entry]
         for part in range(block.shape[1]):
-            sums[band, part] += weight * block[row, part] * block[row, part]
+            target[part] += weight * source[part] * source[part]
     for frame in range(len(out)):
         real, imaginary = np.uint64(2 * frame), np.uint64(2 * frame + 1)
         for band in range(out.shape[1]):

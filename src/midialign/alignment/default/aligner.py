@@ -25,7 +25,7 @@ from midialign.midi.score import Score
 
 _DEFAULTS, _UNSTEERED = Settings(), Steering()
 _ROUGH_SLACK, _FINE_SLACK = 8, 2  # ticks that a note may be off, when parts are judged
-_LATER_REACHES = (0.4, 0.25)  # seconds
+_LATER_REACHES = (0.55, 0.25)  # seconds
 
 
 def align(
@@ -67,7 +67,7 @@ def align(
     fits = part_fits(
         evidence, Voices.of(score.notes).transposed(key), passages, len(score.parts), _FINE_SLACK
     )
-    absent = np.flatnonzero(fits < settings.absent_threshold) if verdict != "no-match" else []
+    absent = np.flatnonzero((fits < settings.absent_threshold) & (verdict != "no-match"))
     return replace(
         nothing,
         segments=segments,
@@ -90,7 +90,7 @@ def follow(
     written, coarse = Voices.of(notes), CoarsePass(evidence, settings, steering)
 
     # Follow each likely key and tempo roughly, and learn from the best which parts are heard.
-    likely = guesses(coarse.heard(FRAMES), written, settings, steering)
+    likely = guesses(evidence, coarse.heard(FRAMES), written, settings, steering)
     rough = max(
         (coarse.outline(written, guess, FRAMES) for guess in likely), key=lambda outline: outline.gain
     )
@@ -108,16 +108,16 @@ def follow(
     # Move each onset onto its attack, the tempo curve through the onsets, and the seams onto notes.
     fine = FinePass(evidence, settings, steering)
     refined = [fine.refine(voices, passage, settings.reach_seconds, None) for passage in passages]
+    passages = [fine.straightened(each) for each in refined]
     for reach in _LATER_REACHES:
-        passages = [each.passage for each in refined]
         if steering.max_shift is None:
             passages = settled(passages, voices, fine, score.beats.bar_times)
-        pairs = zip(passages, refined, strict=True)
         refined = [
             fine.refine(voices, passage, reach, before)
-            for passage, before in pairs
+            for passage, before in zip(passages, refined, strict=True)
             if has_onsets(passage, voices)
         ]
+        passages = [each.passage for each in refined]
     return outline, refined
 
 

@@ -21,22 +21,20 @@ class Clues:
 
     music: np.ndarray  # that this stretch of the recording plays this stretch of the score
     timing: np.ndarray  # that, if so, the onset is within NEAR_SECONDS
-    note_counts: np.ndarray
+    shares: np.ndarray  # of the notes that are heard
 
 
 def clues_of(refined: list[Refined], evidence: Evidence, outline: Outline) -> Clues:
     music, timing = zip(*(_of_passage(each, evidence, outline) for each in refined), strict=True)
     local = np.hstack(music)
-    count, wide = local.shape[1], local[len(local) // 2 :]
-    overall = [
-        *wide.mean(axis=1),
-        count**-0.5,
-        np.count_nonzero(outline.fits) / len(outline.fits),
-        np.log(len(refined)),
-    ]
-    music_clues = np.vstack([local, np.repeat(np.array(overall)[:, None], count, axis=1)])
-    note_counts = np.concatenate([np.bincount(each.onsets.of_note) for each in refined])
-    return Clues(music_clues.T, np.hstack(timing).T, note_counts)
+    weights = np.concatenate(
+        [np.bincount(each.onsets.of_note, each.onsets.voices.weights) for each in refined]
+    )
+    drums = sum(each.onsets.voices.weights @ each.onsets.voices.drum for each in refined) / weights.sum()
+    shares, wide = weights / weights.sum(), local[len(local) // 2 :]
+    placed = np.count_nonzero(outline.fits) / len(outline.fits)
+    overall = np.r_[wide @ shares, len(shares) ** -0.5, placed, np.log(len(refined)), drums**4]
+    return Clues(np.c_[local.T, np.tile(overall, (len(shares), 1))], np.hstack(timing).T, shares)
 
 
 def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple[np.ndarray, np.ndarray]:
@@ -89,6 +87,5 @@ def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple
         np.log(np.maximum(np.r_[gaps, 2.0], np.r_[2.0, gaps]) + 0.05),
         np.exp(-inward),
         np.exp(-inward / 8),
-        np.full(count, 1 / np.log(count + 2)),
     ]
     return np.vstack([nearby, wide]), np.vstack([timing, nearby, wide])

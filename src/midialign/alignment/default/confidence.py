@@ -36,8 +36,7 @@ def chance(clues: np.ndarray, weights: np.ndarray | list[float]) -> np.ndarray:
 def trust_of(clues: Clues) -> Trust:
     music = chance(clues.music, _weights()["music"])
     onsets = music * chance(clues.timing, _weights()["timing"])
-    shares = clues.note_counts / clues.note_counts.sum()
-    return Trust(onsets, float(shares @ onsets), float(shares @ music))
+    return Trust(onsets, float(clues.shares @ onsets), float(clues.shares @ music))
 
 
 def verdict_of(

@@ -19,16 +19,18 @@ class Evidence:
 
     tones: np.ndarray
     onsets: np.ndarray
+    profile: np.ndarray  # how much each of the twelve pitch classes sounds, from LOWEST_PITCH
 
     @classmethod
     def of(cls, activations: Activations, settings: Settings) -> "Evidence":
         tones, onsets = _probabilities(activations.tones), _probabilities(activations.onsets)
+        profile = tones.mean(axis=1).reshape(-1, 12).sum(axis=0)
         _pitch_ratios(tones, _TONE_FLOOR, settings)
         _pitch_ratios(onsets[:PITCHES], _ONSET_FLOOR, settings)
         drums = onsets[PITCHES:]
         drums *= (1 - settings.doubt) / (drums.mean(axis=1, keepdims=True) + _DRUM_FLOOR)
         drums += settings.doubt
-        return cls(tones, onsets)
+        return cls(tones, onsets, profile)
 
     def pooled(self, frames: int) -> np.ndarray:
         """(ROWS, steps) of log ratios, with step n centred on frame n * `frames`."""

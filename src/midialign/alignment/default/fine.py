@@ -15,8 +15,11 @@ from midialign.alignment.default.tempo import Fit, fit_tempo
 from midialign.features.grid import TICK_SECONDS
 from midialign.features.roll import Voices
 
-_PEAK_TICKS = 5  # an attack is measured this far to each side of where it is believed to be
-_PEAK_SPREAD = 2.2
+_PEAK_TICKS, _PEAK_SPREAD = (
+    5,
+    2.2,
+)  # an attack is measured under this window around where it is believed to be
+_VAGUE_TICKS = 3.0  # a belief that is wider than this says little about the time
 _ANCHOR_SECONDS = 0.05  # how exactly people place an anchor
 _FASTEST = 8.0  # MIDI seconds in a second of the recording, between two onsets
 
@@ -33,12 +36,18 @@ class Refined:
 
 class FinePass:
     def __init__(self, evidence: Evidence, settings: Settings, steering: Steering) -> None:
-        self.log_tones, self.log_onsets = np.log(evidence.tones), np.log(evidence.onsets)
         self.evidence, self.settings, self.steering = evidence, settings, steering
+        self._logs = np.log(evidence.tones), np.log(evidence.onsets)
 
     def onsets(self, voices: Voices, passage: Passage, reach_seconds: float) -> Onsets:
         reach = max(round(reach_seconds / TICK_SECONDS), 1)
-        return onsets_of(self.log_tones, self.log_onsets, voices, passage, reach, self.settings)
+        return onsets_of(*self._logs, voices, passage, reach, self.settings)
+
+    def straightened(self, refined: Refined) -> Passage:
+        """In a steady piece a sudden slip is likely our own, so the next round must find it anew."""
+        if refined.fit.looseness > self.settings.steady_looseness:
+            return refined.passage
+        return replace(refined.passage, audio_times=rising(refined.fit.unbroken_times, 1e-4))
 
     def refine(
         self, voices: Voices, passage: Passage, reach_seconds: float, before: Refined | None
@@ -46,24 +55,29 @@ class FinePass:
         """One round. `before` is the round before on this passage, which knows how stiff its tempo is."""
         settings = self.settings
         onsets = self.onsets(voices.between(passage.start, passage.stop), passage, reach_seconds)
-        gaps = np.diff(onsets.audio_times, prepend=onsets.audio_times[0])
-        spreads = settings.looseness * np.sqrt(gaps * (1 + gaps))
-        if before:
-            slips = np.interp(onsets.midi_times, before.onsets.midi_times, before.fit.slips)
-            spreads = np.minimum(spreads, 0.3 * spreads + 1.5 * slips)
         rounding = onsets.audio_times / TICK_SECONDS - onsets.ticks
         belief = beliefs(
             settings.sharpness * (onsets.attacks + onsets.holds) + self._steered(onsets, passage),
             np.diff(onsets.ticks, prepend=0),
             np.diff(rounding, prepend=0),
-            0.4 + spreads / TICK_SECONDS,
+            0.4 + self._spreads(onsets, before) / TICK_SECONDS,
         )
         measured, variances = self._measure(onsets, belief)
-        fit = fit_tempo(onsets.midi_times, measured, variances)
-        share = settings.follow_share * fit.scatter / (fit.scatter + variances)
-        times = fit.times + share * (measured - fit.times) + settings.lag_seconds
-        times = rising(times, np.diff(onsets.midi_times) / _FASTEST)
+        fit = fit_tempo(onsets.midi_times, measured, variances, before.fit if before else None)
+        followed = settings.follow_share * fit.scatter / (fit.scatter + variances)
+        times = rising(fit.times + followed * (measured - fit.times), np.diff(onsets.midi_times) / _FASTEST)
         return Refined(replace(passage, midi_times=onsets.midi_times, audio_times=times), onsets, belief, fit)
+
+    def _spreads(self, onsets: Onsets, before: Refined | None) -> np.ndarray:
+        """Seconds by which each onset's offset may well differ from the one before."""
+        settings, gaps = self.settings, np.diff(onsets.audio_times, prepend=onsets.audio_times[0])
+        loose = settings.looseness * np.sqrt(gaps * (1 + gaps))
+        if before is None:
+            return loose
+        if before.fit.looseness <= settings.steady_looseness:
+            return settings.settled_share * loose
+        slips = np.interp(onsets.midi_times, before.onsets.midi_times, before.fit.slips)
+        return 1.5 * np.minimum(loose, settings.settled_share * loose + slips)
 
     def _steered(self, onsets: Onsets, passage: Passage) -> np.ndarray | float:
         """Log evidence against the offsets that the user has ruled out."""
@@ -82,7 +96,7 @@ class FinePass:
 
     def _measure(self, onsets: Onsets, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each onset's time and its variance, from its own attack alone, near where it is believed to be."""
-        size = belief.shape[1]
+        size, offsets = belief.shape[1], onsets.offsets.astype(float)
         median = (np.cumsum(belief, axis=1) < 0.5).sum(axis=1)
         near = np.clip(median[:, None] + np.arange(-_PEAK_TICKS, _PEAK_TICKS + 1), 0, size - 1)
         local = np.take_along_axis(belief, near, axis=1)
@@ -93,6 +107,7 @@ class FinePass:
         shape /= shape.sum(axis=1, keepdims=True)
         mean = (shape * near).sum(axis=1)
         width = (shape * (near - mean[:, None]) ** 2).sum(axis=1) + 0.05
-        precision = np.maximum(1 / width - 1 / _PEAK_SPREAD**2, 0.03)
+        precision = np.maximum(1 / width - 1 / _PEAK_SPREAD**2, 0.03)  # beyond what the window itself gave
+        precision /= 1 + (belief @ offsets**2 - (belief @ offsets) ** 2) / _VAGUE_TICKS**2
         variances = (self.settings.onset_noise * TICK_SECONDS) ** 2 / precision
         return (onsets.ticks + mean - size // 2) * TICK_SECONDS, variances

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.settings import Settings
 from midialign.alignment.default.similarity import expected_roll
 from midialign.alignment.default.steering import Steering
@@ -23,7 +24,9 @@ class Guess:
     speed: float  # MIDI seconds in a second of the recording
 
 
-def guesses(heard: np.ndarray, voices: Voices, settings: Settings, steering: Steering) -> list[Guess]:
+def guesses(
+    evidence: Evidence, heard: np.ndarray, voices: Voices, settings: Settings, steering: Steering
+) -> list[Guess]:
     """The best guess first, and any that are nearly as good. `heard` has steps of FRAMES frames."""
     keys = np.arange(-6, 6) if steering.transposition is None else np.array([steering.transposition])
     keys = keys[np.abs(keys).argmin()][None] if voices.drum.all() else keys
@@ -46,15 +49,26 @@ def guesses(heard: np.ndarray, voices: Voices, settings: Settings, steering: Ste
         spread += similar[:, ::7].std() / len(keys)
         fits[row] = _best_lines(similar, speeds, length).mean(axis=1) / length
     fits /= spread + 1e-6
+    fits += settings.profile_weight * _profile_fits(evidence, voices, keys)[:, None]
     fits += settings.written_key_bonus * (keys == 0)[:, None]
     fits -= settings.written_tempo_pull * np.abs(np.log2(speeds))
 
-    found, best = [], fits.max()
+    found: list[Guess] = []
+    best = fits.max()
     while len(found) < _MOST_GUESSES and fits.max() >= best - settings.rival_margin:
-        row, column = np.unravel_index(fits.argmax(), fits.shape)
+        row, column = divmod(int(fits.argmax()), len(speeds))
         found.append(Guess(int(keys[row]), float(speeds[column])))
         fits[row, max(column - 4, 0) : column + 5] = -np.inf
     return found
+
+
+def _profile_fits(evidence: Evidence, voices: Voices, keys: np.ndarray) -> np.ndarray:
+    """For each key, how alike the two sides' overall use of pitch classes is, from -1 to 1."""
+    lengths = (voices.ends - voices.starts) * voices.weights * ~voices.drum
+    profiles = np.sqrt([evidence.profile, np.bincount(voices.columns % 12, lengths, 12)])
+    profiles -= profiles.mean(axis=1, keepdims=True)
+    heard, written = profiles / (np.linalg.norm(profiles, axis=1, keepdims=True) + 1e-9)
+    return np.array([heard @ np.roll(written, key) for key in keys])
 
 
 def _classes(rows: np.ndarray) -> np.ndarray:

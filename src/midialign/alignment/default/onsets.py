@@ -63,8 +63,8 @@ def onsets_of(
     holds = np.zeros_like(attacks)
     _add_holds(log_tones, columns, of_note, -held, ticks, holds)
     _add_holds(log_tones, columns, until, held, ticks, holds)
-    sizes = np.bincount(of_note, weights) + pulses
-    return Onsets(voices, of_note, midi_times, audio_times, ticks, attacks, np.cumsum(holds, axis=1), sizes)
+    totals = np.bincount(of_note, weights) + pulses
+    return Onsets(voices, of_note, midi_times, audio_times, ticks, attacks, np.cumsum(holds, axis=1), totals)
 
 
 @kernel

@@ -5,13 +5,15 @@ is found by maximum likelihood, so a song played to a click gets a straight line
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from midialign.compiled import kernel
 
 # Candidate variances, each in a second of MIDI time: of the tempo, of the time, and of one onset.
-_LEVELS = np.stack([np.geomspace(*span, 12) for span in [(1e-9, 1e-1), (1e-9, 3e-2), (1e-7, 3e-3)]])
+_LEVELS = np.stack([np.geomspace(*span, 18) for span in [(1e-9, 1e-1), (1e-9, 3e-2), (1e-7, 3e-3)]])
+_FIRST_LEVELS = (11, 7, 7)
 _FREEDOM = 4.0  # of the Student t that forgives stray onsets and sudden changes
 _ROUNDS = 4
 
@@ -20,23 +22,57 @@ _ROUNDS = 4
 class Fit:
     times: np.ndarray  # of the curve, at each onset
     variances: np.ndarray  # of those times
+    unbroken_times: np.ndarray  # of a curve that allows no sudden change
     slips: np.ndarray  # the deviation of each onset's time from what the one before predicts
-    scatter: float  # the variance of single onsets beyond their stated error
+    scatter: float  # the variance of single onsets, beyond their stated error
+    looseness: float  # the deviation of the drift in one second
+    levels: tuple[int, ...]  # the columns of _LEVELS that were chosen
 
 
-def fit_tempo(midi_times: np.ndarray, measured: np.ndarray, variances: np.ndarray) -> Fit:
+def fit_tempo(
+    midi_times: np.ndarray, measured: np.ndarray, variances: np.ndarray, earlier: Fit | None = None
+) -> Fit:
     """Fit recording times to `midi_times`, given a measurement of each and its variance."""
-    gaps = np.diff(midi_times, prepend=midi_times[0])
-    trusts, freedoms, choice = np.ones(len(gaps)), np.ones(len(gaps)), np.array([6, 6, 5])
+    gaps, levels = np.diff(midi_times, prepend=midi_times[0]), earlier.levels if earlier else _FIRST_LEVELS
+    trusts = freedoms = ones = np.ones(len(gaps))
     for _ in range(_ROUNDS):
-        _climb(gaps, measured, variances, trusts, freedoms, _LEVELS, choice)
-        wander, slip, scatter = _LEVELS[np.arange(3), choice]
+        levels = _likeliest(levels, gaps, measured, variances, trusts, freedoms)
+        wander, slip, scatter = _LEVELS[np.arange(3), levels]
         noise = variances + scatter
         times, spreads, surprises = _smooth(gaps, measured, noise / trusts, wander, slip, freedoms)
         trusts = np.minimum((_FREEDOM + 1) / (_FREEDOM + ((measured - times) ** 2 + spreads) / noise), 1)
         freedoms = np.maximum(freedoms * (_FREEDOM + surprises) / (_FREEDOM + 1), 1)
+    unbroken = measured
+    for _ in range(_ROUNDS + 2):
+        unbroken = _smooth(gaps, measured, noise + (measured - unbroken) ** 2 / _FREEDOM, wander, slip, ones)[
+            0
+        ]
     slips = np.sqrt(freedoms * (slip * gaps + wander * gaps**3 / 3) + scatter)
-    return Fit(times, spreads, slips, float(scatter))
+    return Fit(times, spreads, unbroken, slips, float(scatter), float(np.sqrt(slip + wander / 3)), levels)
+
+
+def _likeliest(
+    levels: tuple[int, ...],
+    gaps: np.ndarray,
+    measured: np.ndarray,
+    variances: np.ndarray,
+    trusts: np.ndarray,
+    freedoms: np.ndarray,
+) -> tuple[int, ...]:
+    """Step from `levels`, one at a time, while the likelihood rises."""
+    steps, before = np.empty((len(gaps), 5)), None
+
+    @cache
+    def likelihood(at: tuple[int, ...]) -> float:
+        noise = (variances + _LEVELS[2, at[2]]) / trusts
+        return _filter(gaps, measured, noise, _LEVELS[0, at[0]], _LEVELS[1, at[1]], freedoms, steps)
+
+    while levels != before:
+        before = levels
+        for axis in range(3):
+            near = [n for n in (levels[axis] - 1, levels[axis] + 1) if 0 <= n < _LEVELS.shape[1]]
+            levels = max([levels, *((*levels[:axis], n, *levels[axis + 1 :]) for n in near)], key=likelihood)
+    return levels
 
 
 @kernel
@@ -71,33 +107,6 @@ def _filter(
     return -0.5 * (misfit - np.log(product))
 
 
-def _climb(
-    gaps: np.ndarray,
-    measured: np.ndarray,
-    variances: np.ndarray,
-    trusts: np.ndarray,
-    freedoms: np.ndarray,
-    levels: np.ndarray,
-    choice: np.ndarray,
-) -> None:
-    """Move `choice` among the levels, one at a time, while the likelihood rises."""
-    steps, tried = np.empty((len(gaps), 5)), {}
-
-    def likelihood(at: tuple[int, ...]) -> float:
-        if at not in tried:
-            noise = (variances + levels[2, at[2]]) / trusts
-            tried[at] = _filter(gaps, measured, noise, levels[0, at[0]], levels[1, at[1]], freedoms, steps)
-        return tried[at]
-
-    here, before = tuple(choice.tolist()), None
-    while here != before:
-        before = here
-        for axis in range(3):
-            near = [n for n in range(here[axis] - 1, here[axis] + 2) if 0 <= n < levels.shape[1]]
-            here = max([here, *((*here[:axis], n, *here[axis + 1 :]) for n in near)], key=likelihood)
-    choice[:] = here
-
-
 @kernel
 def _smooth(
     gaps: np.ndarray,
@@ -107,7 +116,7 @@ def _smooth(
     slip: float,
     freedoms: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each time's mean and variance, and the squared z-score of a break just before it (de Jong's smoother)."""
+    """de Jong's smoother: each time's mean and variance, and the squared z-score of a break before it."""
     count = len(gaps)
     steps, times, spreads, surprises = np.empty((count, 5)), np.empty(count), np.empty(count), np.empty(count)
     _filter(gaps, measured, noise, wander, slip, freedoms, steps)

@@ -144,19 +144,19 @@ def _enter(
     far_from, close_from, back_from = 0, 0, 0
     for at in range(width):
         if stopped[at] > far:
-            far, far_from = np.float64(stopped[at]), at
+            far, far_from = stopped[at] + 0.0, at
         if stopped[at] + slope * at > close:
             close, close_from = stopped[at] + slope * at, at
-        total, source = np.float64(fresh[at]), NOWHERE
+        total, source = fresh[at] + 0.0, NOWHERE
         if far - jump > total:
             total, source = far - jump, far_from
         if close - slope * at - near_share * jump > total:
             total, source = close - slope * at - near_share * jump, close_from
         entries[at], sources[at] = total, source
     for step in range(width):
-        at = np.uint64(width - 1 - step)
+        at = width - 1 - step
         if stopped[at] + rewind * step > back:
-            back, back_from = stopped[at] + rewind * step, width - 1 - step
+            back, back_from = stopped[at] + rewind * step, at
         if back - rewind * step - jump > entries[at]:
             entries[at], sources[at] = back - rewind * step - jump, back_from
 
@@ -176,7 +176,7 @@ def _retrace(
         if not 0 <= column - low < moves.shape[1]:
             break
         if not resting:
-            move = np.int64(moves[row, column - low])
+            move = moves[row, column - low] + 0
             columns[row], entered[row] = column, move & _ENTERED > 0
             if entered[row]:
                 source = sources[row // GATE, column - low]
