@@ -16,7 +16,7 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call, and keep the machine code where a cache can be written."""
-    options = {"fastmath": _FAST_MATH, "error_model": "numpy", "nogil": True}
+    options: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "nogil": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # numba found no writable folder

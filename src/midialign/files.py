@@ -4,8 +4,8 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from midialign.errors import MidialignError
 
@@ -13,7 +13,7 @@ PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def open_input(path: PathLike) -> Iterator[BinaryIO]:
+def open_input(path: PathLike) -> Iterator[BufferedReader]:
     """Open a file that the user named, for reading bytes."""
     if Path(path).is_dir():
         raise MidialignError(f"{path} is a folder, not a file")

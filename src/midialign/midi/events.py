@@ -40,7 +40,7 @@ class MidiFile:
     def track_count(self) -> int:
         return int(self.events["track"].max(initial=0)) + 1
 
-    def payload(self, index: int) -> bytes:
+    def payload(self, index: int | np.integer) -> bytes:
         """The bytes of one meta or SysEx event."""
         start = self.events["offset"][index]
         return self.payloads[start : start + self.events["size"][index]]

@@ -100,7 +100,7 @@ def _play(
     count, transposition = 0, 0
     for index in order:
         event, time, port = events[index], times[index], ports[index]
-        status, data1, data2 = event["status"], np.int64(event["data1"]), np.int64(event["data2"])
+        status, data1, data2 = event["status"], event["data1"] + 0, event["data2"] + 0
         kind, channel = status & 0xF0, status & 0x0F
         now, keys = state[port, channel], sounding[port, channel]
         if kind == NOTE_ON and data2 > 0:

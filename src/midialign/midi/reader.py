@@ -92,7 +92,7 @@ def _parse_track(
             ending = _CUT_SHORT if at >= stop else _GARBLED
             break
         tick += delta
-        status, data1, data2, offset, size = np.int64(raw[at]), 0, 0, 0, 0
+        status, data1, data2, offset, size = raw[at] + 0, 0, 0, 0, 0
         if status >= 0x80:
             at += 1
         elif running:  # players keep it across meta and SysEx events, though the standard does not

@@ -45,7 +45,7 @@ def _put_quantity(out: np.ndarray, at: int, value: int) -> int:
 
 @kernel
 def _encode_track(events: np.ndarray, deltas: np.ndarray, payloads: np.ndarray, out: np.ndarray) -> int:
-    at, running = np.int64(0), np.uint8(0)
+    at, running = len(events) * 0, np.uint8(0)  # not a literal 0, for which callees would be compiled again
     for index in range(len(events)):
         event = events[index]
         status = event["status"]
@@ -57,7 +57,7 @@ def _encode_track(events: np.ndarray, deltas: np.ndarray, payloads: np.ndarray, 
             out[at] = event["data1"]
             at += 1
         if status >= SYSEX:
-            at = _put_quantity(out, at, np.int64(event["size"]))
+            at = _put_quantity(out, at, event["size"] + 0)
             for byte in range(event["size"]):
                 out[at + byte] = payloads[event["offset"] + byte]
             at += event["size"]
