@@ -73,6 +73,14 @@ def test_what_is_not_there_gets_no_match(shelf):
         assert "match" not in [hit.verdict for hit in catalog.match(audio)]
 
 
+def test_a_catalog_of_one_song_tells_it_from_another(shelf, tmp_path):
+    write_midi(tmp_path / "3.mid", song(3, BARS))
+    build_catalog(tmp_path, tmp_path / "catalog")
+    catalog = Catalog(tmp_path / "catalog")
+    verdicts = [[hit.verdict for hit in catalog.match(shelf / f"clips/{n}.wav")] for n in (3, 7)]
+    assert verdicts[0] == ["match"] != verdicts[1]
+
+
 def test_the_compressed_index_proposes_the_right_song_key_and_speed(tmp_path, monkeypatch):
     monkeypatch.setattr(neighbours, "_FEWEST_TO_COMPRESS", 200)
     sketches = [

@@ -50,7 +50,7 @@ def test_a_hung_item_is_tried_once_more(tmp_path):
 def test_progress_counts_to_the_total():
     seen = []
     outcomes = jobs.run(abs, range(-50, 0), workers=2, progress=lambda *counts: seen.append(counts))
-    assert {outcome.index: outcome.value for outcome in outcomes} == {i: 50 - i for i in range(50)}
+    assert [outcome.value for outcome in jobs.in_order(outcomes)] == list(range(50, 0, -1))
     assert seen == [(done, 50) for done in range(51)]
 
 

@@ -27,7 +27,7 @@ def score(tmp_path_factory):
         "midi_s,audio_s\n2,1.125\n5.5,83.5\n",
         "Audio (s);MIDI S\r\n1,125;2\r\n83,5;5,5\r\n",
         "sep=;\nMy anchors, take 2\n;;\nnote;midi_s;audio_s\ncafé;2;1,125\n;;\n\nx;5,5;83,5",
-        "midi_s\taudio_s\t\t\n2\t1.125\t\t\n5.5\t1:23.5\n",
+        "midi_s\taudio_s\t\t\n2 s\t1.125s\t\t\n5.5\t1:23.5\n",
         'midi_s, audio_s\r2, "1,125"\rmidi_s, audio_s\r"5,5", "83,5"\r',
         "bar,beat,audio_s\n2,,1.125\n2,1,1.125\n3,4,83.5\n",
         "bar,midi_s,audio_s\n2,,1.125\n,5.5,83.5\n",

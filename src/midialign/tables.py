@@ -8,6 +8,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -22,6 +23,7 @@ _DELIMITERS = ",;\t|"
 _END = "\ud800"  # no decoded text holds this, so a cell that does has swallowed the end of the file
 _TITLE_ROWS = 100  # how far down the header may be
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,' ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
@@ -42,14 +44,14 @@ class Row:
     def text(self, column: str) -> str:
         at = self.table.columns.get(column, len(self.cells))
         text = self.cells[at] if at < len(self.cells) else ""
-        if "\ufffd" in text:
+        if not text.isascii() and _UNDECODED.search(text):
             raise self.error(f"{column} {text!r} is not UTF-8 text; save the table as CSV UTF-8")
         return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
-    def number(self, column: str) -> float:
-        """A finite number, with a decimal point or comma."""
+    def number(self, column: str, unit: str = "") -> float:
+        """A finite number, with a decimal point or comma, and perhaps its `unit`."""
         text = unicodedata.normalize("NFKC", self.text(column)).replace("\u2212", "-").lstrip("'")
-        plain = text
+        plain = text = text.removesuffix(unit).rstrip()
         if grouped := _GROUPED.fullmatch(text):
             mark = grouped[1]
             if not _NUMBER.fullmatch(text):
@@ -64,7 +66,7 @@ class Row:
     def seconds(self, column: str) -> float:
         """A time, as a number of seconds or like 1:23.5."""
         if not (clock := _CLOCK.fullmatch(self.text(column))):
-            return self.number(column)
+            return self.number(column, "s")
         return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
 
     def path(self, column: str) -> Path | None:
@@ -124,10 +126,10 @@ def _text(path: PathLike) -> str:
         raise MidialignError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 20} MB for a table")
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise MidialignError(f"{path} is a workbook or an archive; save the table as CSV UTF-8")
-    text = data.decode(json.detect_encoding(data), "replace")
-    if "\0" in text:
-        raise MidialignError(f"{path} is not a table or a list: it is not text")
-    return text
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode(json.detect_encoding(data), "surrogateescape")):
+            return text
+    raise MidialignError(f"{path} is not a table or a list: it is not text")
 
 
 def _located(text: str, folder: Path) -> Path:

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from midialign import jobs
 from midialign.catalog.neighbours import add_songs, trained_index
-from midialign.catalog.sketch import Sketch, sketch_file
+from midialign.catalog.sketch import Sketch, sketch_files
 from midialign.catalog.store import SONGS, Neighbours, Store, open_store
 from midialign.errors import MidialignError
 from midialign.files import PathLike
 from midialign.folders import claimed, is_midi, stamp, walk
 
-_FILE_SECONDS = 120
+_FILES_AT_ONCE, _READ_SECONDS = 32, 300  # a file alone takes little longer than handing it to a worker
 _COMMIT_SECONDS = 1.0  # the most work that a kill can lose
 _TRAINING_SONGS = 1000
 _GROWTH, _GONE_SHARE = 3, 0.2  # the index is made anew past this growth, or with this share of songs gone
@@ -61,7 +63,8 @@ def build_catalog(
         store.remove(number for name, (number, _) in known.items() if name not in current)
         unread = {name: now for name, now in stamps.items() if name not in current}
         unreadable = _read(store, unread, workers, progress)
-        _index(store, progress)
+        with threadpool_limits(workers):
+            _index(store, progress)
     read = unread.keys() - unreadable.keys()
     return Update(
         songs=len(current) + len(read),
@@ -78,22 +81,32 @@ def _read(
     """Sketch these files into the store. Returns the error of each that cannot be read."""
     names, errors, committed = list(stamps), {}, time.monotonic()
     paths = [str(store.root / name) for name in names]
-    early: dict[int, jobs.Outcome] = {}
-    turn = 0
-    for outcome in jobs.run(sketch_file, paths, workers=workers, timeout=_FILE_SECONDS, progress=progress):
-        early[outcome.index] = outcome
-        while turn in early:  # songs are numbered in order, so the same files make the same catalog
-            outcome, name, path = early.pop(turn), names[turn], paths[turn]
-            if outcome.error is None:
-                store.add(name, stamps[name], outcome.value)
-            else:
-                errors[name] = outcome.error if path in outcome.error else f"{path}: {outcome.error}"
-            turn += 1
+    for done, (name, path, sketch) in enumerate(zip(names, paths, _sketches(paths, workers), strict=True), 1):
+        if isinstance(sketch, bytes):
+            store.add(name, stamps[name], sketch)
+        else:
+            errors[name] = sketch if path in sketch else f"{path}: {sketch}"
         if time.monotonic() - committed > _COMMIT_SECONDS:
             store.commit()
             committed = time.monotonic()
+        if progress:
+            progress(done, len(names))
     store.commit()
     return errors
+
+
+def _sketches(paths: list[str], workers: int | None) -> Iterator[bytes | str]:
+    """Each file's sketch or error. They come in order, so that the same files make the same catalog."""
+    groups = [paths[at : at + _FILES_AT_ONCE] for at in range(0, len(paths), _FILES_AT_ONCE)]
+    with jobs.pool(workers=workers) as pool:
+        for group in jobs.in_order(pool.run(sketch_files, groups, timeout=_READ_SECONDS)):
+            if group.error is None:
+                yield from group.value
+            else:  # find the file that is to blame
+                singly = pool.run(
+                    sketch_files, [[path] for path in groups[group.index]], timeout=_READ_SECONDS
+                )
+                yield from (each.error or each.value[0] for each in jobs.in_order(singly))
 
 
 def _index(store: Store, progress: jobs.Progress | None) -> None:

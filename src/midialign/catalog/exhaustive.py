@@ -48,4 +48,7 @@ def paper_scores(spectra: Sequence[np.ndarray], songs: Sequence[Path]) -> np.nda
 
 def ranked_hits(audio: Any, songs: Sequence[Path], scores: np.ndarray, top: int) -> list[Hit]:
     best = [row for row in np.argsort(scores, kind="stable")[:top] if np.isfinite(scores[row])]
-    return [Hit(songs[row], align(audio, songs[row], method="paper"), scores[row]) for row in best]
+    results = {row: align(audio, songs[row], method="paper") for row in best}
+    return [
+        Hit(songs[row], each.confidence, each.verdict, scores[row], each) for row, each in results.items()
+    ]

@@ -13,16 +13,10 @@ class Hit:
     """A MIDI file, aligned with the recording."""
 
     midi: Path
+    confidence: float  # the result's, lowered by the chance that this is only the likest of the wrong songs
+    verdict: Verdict  # likewise
+    score: float  # the evidence that it is the song; or the paper's score, where lower is better
     result: Result
-    score: float  # the screen's fit, where higher is better; or the paper's score, where lower is
-
-    @property
-    def confidence(self) -> float:
-        return self.result.confidence
-
-    @property
-    def verdict(self) -> Verdict:
-        return self.result.verdict
 
     @property
     def transposition(self) -> int:

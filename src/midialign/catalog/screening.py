@@ -38,7 +38,7 @@ class Screen:
         gains, total = np.empty((steps[-1] + 1, self.excerpts[0][0].shape[1]), np.float32), 0.0
         for onsets, held in self.excerpts:
             # Each passage is scaled by its own spread, or thick and repetitive songs would fit anything.
-            power = _local_mean(_fill_gains(steps, rows, lengths, onsets, held, gains))
+            power = local_mean(_fill_gains(steps, rows, lengths, onsets, held, gains))
             total += _best_run(gains, (power + 0.1 * power.mean() + 1e-6) ** np.float32(-0.5), _BEND_PRICE)
         return total / len(self.excerpts) / gains.shape[1]
 
@@ -49,8 +49,8 @@ def _excerpt(activations: Activations, first: int, stop: int) -> tuple[np.ndarra
     onsets = chances(activations.onsets[: SNARE + 1, first * TICKS : stop * TICKS], _FRAMES * TICKS)
     onsets[:, 1:] += onsets[:, :-1].copy()  # a note may fall on either side of a step's edge
     heard = np.vstack([_evidence(tones), _evidence(onsets)])
-    heard -= _local_mean(heard)  # so that sharing a key, or a chord, is worth nothing
-    power = _local_mean(np.square(heard).mean(axis=0))
+    heard -= local_mean(heard)  # so that sharing a key, or a chord, is worth nothing
+    power = local_mean(np.square(heard).mean(axis=0))
     heard /= np.sqrt(power + 0.1 * power.mean() + 1e-4)
     heard[:PITCHES] *= _TONE_WEIGHT
     heard[PITCHES + KICK :] *= _DRUM_WEIGHT
@@ -65,13 +65,13 @@ def _evidence(likely: np.ndarray) -> np.ndarray:
     return np.log(likely / (usual + 1e-5) + 2)
 
 
-def _local_mean(values: np.ndarray) -> np.ndarray:
+def local_mean(values: np.ndarray, width: int = _NEAR_STEPS) -> np.ndarray:
     """Along the last axis."""
     size = values.shape[-1]
     sums = np.zeros((*values.shape[:-1], size + 1))
     np.cumsum(values, axis=-1, out=sums[..., 1:])
     at = np.arange(size)
-    low, high = np.maximum(at - _NEAR_STEPS // 2, 0), np.minimum(at + _NEAR_STEPS // 2 + 1, size)
+    low, high = np.maximum(at - width // 2, 0), np.minimum(at + width // 2 + 1, size)
     return np.ascontiguousarray((sums[..., high] - sums[..., low]) / (high - low), np.float32)
 
 

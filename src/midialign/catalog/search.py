@@ -4,15 +4,17 @@ import logging
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import ThreadpoolController
 
 from midialign.alignment import default
 from midialign.audio.decode import as_recording
 from midialign.catalog.hits import Hit
+from midialign.catalog.judging import RIVAL_RANK, VERDICTS, Judge, judged
 from midialign.catalog.neighbours import Proposal, propose
 from midialign.catalog.screening import Screen
+from midialign.catalog.sketch import Sketch
 from midialign.catalog.store import Store, open_store
 from midialign.catalog.windows import recording_windows
 from midialign.errors import MidialignError
@@ -21,10 +23,14 @@ from midialign.files import PathLike
 from midialign.midi.score import read_midi
 
 _SCREENED = 200  # proposals, shared among a recording's excerpts
-_FEWEST_SCREENED = 60
 _FEWEST_VERIFIED = 3
 _SHORTEST_SECONDS = 2.0
-_VERDICTS = ("match", "unsure", "no-match")
+
+
+class _Screened(NamedTuple):
+    fit: float
+    proposal: Proposal
+    sketch: Sketch
 
 
 class Catalog:
@@ -37,7 +43,8 @@ class Catalog:
             neighbours = store.read_neighbours()
         if neighbours is None:
             raise MidialignError(f"the index of {path} is damaged; run midialign index again to mend it")
-        self._index, self._threads = neighbours.index, ThreadpoolController()
+        self._index, self._song_count = neighbours.index, neighbours.songs
+        self._threads = ThreadpoolController()
 
     def match(self, audio: Any, *, top: int = 3, method: str = "default") -> list[Hit]:
         """The `top` likeliest MIDI files for a recording, best first. Only a verdict of "match" is a find.
@@ -54,20 +61,32 @@ class Catalog:
             if recording.duration < _SHORTEST_SECONDS:
                 raise MidialignError(f"{recording.name} is too short to search with: it lasts under 2 s")
             activations = analyse(recording)
-            hits = _verified(store, activations, self._screened(store, activations, top), top)
+            screened = self._screened(store, activations, top)
+            if not screened:
+                return []
+            judge = Judge(activations, [each.fit for each in screened], self._song_count)
+            hits = _verified(store, activations, screened, judge, top)
         source = Path(audio).absolute() if isinstance(audio, str | Path) else audio
         return [replace(hit, result=replace(hit.result, recording=source)) for hit in hits]
 
-    def _screened(self, store: Store, activations: Activations, top: int) -> list[tuple[float, Proposal]]:
-        """The index's proposals with their fits, best first, and each song once."""
-        screen, best = Screen(activations), dict[int, tuple[float, Proposal]]()
-        count = max(_SCREENED // len(screen.excerpts), _FEWEST_SCREENED, 4 * top)
-        for proposal in islice(propose(self._index, recording_windows(activations)), count):
-            for song, sketch in store.sketches([proposal.song]):
-                fit = screen.fit(sketch, proposal.transposition, proposal.speed)
-                if song not in best or fit > best[song][0]:
-                    best[song] = fit, proposal
-        return sorted(best.values(), key=lambda pair: -pair[0])
+    def _screened(self, store: Store, activations: Activations, top: int) -> list[_Screened]:
+        """The index's proposals, best fit first."""
+        screen = Screen(activations)
+        count = max(_SCREENED // len(screen.excerpts), 2 * RIVAL_RANK + 10, 4 * top)
+        screened = [
+            _Screened(screen.fit(sketch, each.transposition, each.speed), each, sketch)
+            for each in islice(propose(self._index, recording_windows(activations)), count)
+            for _, sketch in store.sketches([each.song])
+        ]
+        if 0 < len(screened) < 2 * RIVAL_RANK:  # a tiny catalog has no rivals but its songs in wrong keys
+            _, best, sketch = max(screened, key=lambda each: each.fit)
+            for other in (
+                replace(best, transposition=key) for key in range(-6, 6) if key != best.transposition
+            ):
+                screened.append(
+                    _Screened(screen.fit(sketch, other.transposition, other.speed), other, sketch)
+                )
+        return sorted(screened, key=lambda each: -each.fit)
 
 
 def check_options(top: int, method: str) -> None:
@@ -78,20 +97,22 @@ def check_options(top: int, method: str) -> None:
 
 
 def _verified(
-    store: Store, activations: Activations, screened: list[tuple[float, Proposal]], top: int
+    store: Store, activations: Activations, screened: list[_Screened], judge: Judge, top: int
 ) -> list[Hit]:
-    hits: list[Hit] = []
-    for fit, proposal in screened:
-        if len(hits) == max(top, _FEWEST_VERIFIED):
-            break
+    """Align the songs that fit best, each in its best key, and judge them."""
+    hits, tried = list[Hit](), set()
+    for fit, proposal, sketch in screened:
+        if proposal.song in tried or len(hits) == max(top, _FEWEST_VERIFIED):
+            continue
+        tried.add(proposal.song)
         path = store.path(proposal.song)
         try:
-            score = read_midi(path)
+            midi = read_midi(path)
         except MidialignError as error:
-            logging.getLogger("midialign").warning(
-                f"{error}. Run midialign index again to update the catalog."
-            )
+            logging.getLogger("midialign").warning(f"{error}. Run midialign index to update the catalog.")
             continue
         steering = default.Steering(transposition=proposal.transposition)
-        hits.append(Hit(path, default.align(activations, score, default.Settings(), steering), fit))
-    return sorted(hits, key=lambda hit: _VERDICTS.index(hit.verdict))[:top]
+        result = default.align(activations, midi, default.Settings(), steering)
+        score = judge.score(fit, sketch, result)
+        hits.append(Hit(path, *judged(result, score), score, result))
+    return sorted(hits, key=lambda hit: (VERDICTS.index(hit.verdict), -hit.confidence, -hit.score))[:top]

@@ -45,11 +45,20 @@ class Sketch:
         return cls(np.cumsum(gaps, dtype=np.int32), planes[4], planes[5])
 
 
-def sketch_file(path: str) -> bytes:
-    """A MIDI file's sketch, as it is stored."""
+def sketch_files(paths: list[str]) -> list[bytes | str]:
+    """Each MIDI file's sketch as it is stored, or why it has none."""
+    return [_sketch_file(path) for path in paths]
+
+
+def _sketch_file(path: str) -> bytes | str:
     if Path(path).exists() and not Path(path).is_file():
-        raise MidialignError(f"{path} is not a regular file")
-    sketch = Sketch.of(read_midi(path))
-    if not np.any(sketch.columns < PITCHES):
-        raise MidialignError(f"{path} has no pitched notes to be found by")
-    return sketch.to_bytes()
+        return f"{path} is not a regular file"
+    try:
+        sketch = Sketch.of(read_midi(path))
+    except MidialignError as error:
+        return str(error)
+    return (
+        sketch.to_bytes()
+        if np.any(sketch.columns < PITCHES)
+        else f"{path} has no pitched notes to be found by"
+    )

@@ -82,6 +82,16 @@ def run(
         yield from opened.run(function, items, timeout=timeout, progress=progress)
 
 
+def in_order(outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+    """The outcomes of one run in the order of their items, each as soon as those before it have come."""
+    early, turn = {}, 0
+    for outcome in outcomes:
+        early[outcome.index] = outcome
+        while turn in early:
+            yield early.pop(turn)
+            turn += 1
+
+
 @contextmanager
 def pool(*, workers: int | None = None, scheduler: str | None = None) -> Iterator[Pool]:
     """Open workers for several runs. Leaving the block stops whatever is still running."""
