@@ -180,7 +180,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_matches_and_batch(takes, t
 
 
 def test_a_folder_pairs_by_name_and_says_what_it_cannot_pair(tmp_path):
-    names = "a/x.wav a/X.MID b/x.mp3 audio/bach/1.flac midi/bach/1.mid midi/liszt/1.kar y.wav p/y.mid q/y.mid ._z.wav"
+    names = "a/x.wav a/X.MID b/x.mp3 audio/bach/1.flac midi/bach/1.mid midi/liszt/1.kar"
+    names += " y.wav p/y.mid q/y.mid ._z.wav"
     for name in names.split():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()

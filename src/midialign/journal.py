@@ -98,3 +98,8 @@ class Journal:
             yield
         except OSError as error:
             raise MidialignError(f"{self.path} cannot be written: {error.strerror}") from error
+
+
+def match_journal(path: Path) -> Journal:
+    """A file of what `match` prints with --json, or writes with -o."""
+    return Journal(path, "match", 1, key="audio")

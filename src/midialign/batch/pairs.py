@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from midialign.catalog.hits import match_journal
 from midialign.documents import expecting
 from midialign.errors import MidialignError
 from midialign.files import PathLike, open_input
 from midialign.folders import absolute, is_audio, is_midi, walk
+from midialign.journal import match_journal
 from midialign.tables import read_table
 
 _NAME_BYTES = 120  # of a recording's name, in the names of its outputs
@@ -104,7 +104,7 @@ def _from_folder(folder: PathLike) -> list[Pair]:
         elif is_midi(path):
             songs[_folded(path.stem)].append(path)
     heard = {(path.parent, _folded(path.stem)) for path in recordings}
-    beside, apart = defaultdict(list), defaultdict(list)
+    beside, apart = defaultdict[tuple[Path, str], list[Path]](list), defaultdict[str, list[Path]](list)
     for name, paths in songs.items():
         for path in paths:
             (beside[path.parent, name] if (path.parent, name) in heard else apart[name]).append(path)

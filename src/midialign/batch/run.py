@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from midialign import jobs
-from midialign.alignment import default
 from midialign.batch.folder import PAIRS, RESULTS, SUFFIXES, SUMMARY, batch_journal, file_of
 from midialign.batch.pairs import Pair, read_pairs
 from midialign.batch.summary import write_summary
@@ -116,10 +115,11 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
         raise TypeError(f"align_batch() got an unexpected keyword argument {unknown.pop()!r}")
     aligner = _ALIGNER_KEYWORDS | given
     if isinstance(aligner["settings"], str | os.PathLike):
+        from midialign.alignment.default import Settings
         from midialign.alignment.paper import PaperSettings
         from midialign.alignment.settings_file import read_settings
 
-        kind: Any = PaperSettings if aligner["method"] == "paper" else default.Settings
+        kind: Any = PaperSettings if aligner["method"] == "paper" else Settings
         aligner["settings"] = read_settings(aligner["settings"], kind)
     if isinstance(font := aligner["soundfont"], str | os.PathLike):
         from midialign.audio.soundfont import read_soundfont

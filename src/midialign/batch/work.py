@@ -5,16 +5,15 @@ import hashlib
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from midialign.alignment.result import Result
-from midialign.anchors import read_anchors
-from midialign.api import align
 from midialign.batch.folder import SUFFIXES, file_of
 from midialign.batch.pairs import Pair
 from midialign.errors import MidialignError
 from midialign.journal import Record
-from midialign.midi.score import read_midi
+
+if TYPE_CHECKING:
+    from midialign.alignment.result import Result
 
 _NEED_A_MATCH = ("output", "notes", "beats", "bars")  # other programs would take these for the truth
 
@@ -32,6 +31,11 @@ class Options:
 
 def align_pair(folder: Path, options: Options, pair: Pair) -> Record:
     """Write a pair's files and return its figures. A full disk concerns all pairs, and comes as `full`."""
+    # Imported here, so that the process that hands out the pairs starts without the aligner.
+    from midialign.anchors import read_anchors
+    from midialign.api import align
+    from midialign.midi.score import read_midi
+
     score = read_midi(pair.midi)
     anchors = read_anchors(pair.anchors, score) if pair.anchors else []
     result = align(pair.audio, score, anchors=anchors or None, **options.aligner)
@@ -58,7 +62,7 @@ def align_pair(folder: Path, options: Options, pair: Pair) -> Record:
     return figures | {"files": kinds}
 
 
-def _figures(result: Result) -> Record:
+def _figures(result: "Result") -> Record:
     digest = hashlib.sha256(f"{result.transposition}".encode())
     for segment in result.segments:
         digest.update(segment.midi_times.round(3).tobytes() + segment.audio_times.round(3).tobytes())

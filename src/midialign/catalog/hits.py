@@ -1,11 +1,10 @@
-"""What a search finds, and the lines of JSON in which `match` reports it."""
+"""What a search finds."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from midialign.alignment.result import Result, Verdict
-from midialign.journal import Journal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,8 +43,3 @@ class Hit:
 
     def __repr__(self) -> str:
         return f"<Hit {self.verdict} {self.midi.name!r}: confidence {self.confidence:.2f}>"
-
-
-def match_journal(path: Path) -> Journal:
-    """A file of what `match` prints with --json, or writes with -o."""
-    return Journal(path, "match", 1, key="audio")

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from midialign import jobs
-from midialign.catalog.hits import match_journal
 from midialign.catalog.search import Catalog, check_options
 from midialign.catalog.store import open_store
 from midialign.errors import MidialignError
 from midialign.files import PathLike
 from midialign.folders import absolute, is_audio, stamp, walk
-from midialign.journal import Record
+from midialign.journal import Record, match_journal
 from midialign.tables import read_paths, read_table
 
 _RECORDING_SECONDS = 1800

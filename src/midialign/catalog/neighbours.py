@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import faiss
 import numpy as np
@@ -35,7 +36,9 @@ def trained_index(sample: Iterable[Sketch], song_count: int) -> faiss.Index:
     if len(vectors) < _FEWEST_TO_COMPRESS:
         return faiss.index_factory(DIMENSIONS, "IDMap,Flat", faiss.METRIC_INNER_PRODUCT)
     lists = min(int(np.sqrt(song_count * _WINDOWS_A_SONG) / 2.5) + 1, len(vectors) // 40)
-    index = faiss.index_factory(DIMENSIONS, f"IVF{lists},PQ{_CODE_PARTS}x4fsr", faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(
+        DIMENSIONS, f"IVF{lists},PQ{_CODE_PARTS}x4fsr", faiss.METRIC_INNER_PRODUCT
+    )
     index.cp.max_points_per_centroid, index.pq.cp.max_points_per_centroid = 100, 128
     index.train(vectors)
     return index
@@ -54,7 +57,8 @@ def propose(index: faiss.Index, windows: Windows) -> Iterator[Proposal]:
     options = None
     if isinstance(index, faiss.IndexIVF):
         share = min(_SCAN_SHARE, _MOST_SCANNED / max(index.ntotal, 1))
-        options = faiss.SearchParametersIVF(nprobe=max(round(share * index.nlist), 8))
+        options = faiss.SearchParametersIVF()
+        options.nprobe = max(round(share * index.nlist), 8)
     likeness, labels = index.search(windows.vectors, _NEIGHBOURS, params=options)
     rows, ranks = np.nonzero(labels >= 0)
     likeness, (songs, keys) = likeness[rows, ranks].astype(float), np.divmod(labels[rows, ranks], 12)

@@ -117,7 +117,8 @@ class Store:
         try:
             with (self.folder / WINDOWS).open("rb") as file:
                 header = self._header(file)
-                return Neighbours(faiss.read_index(faiss.PyCallbackIOReader(file.read)), **header)
+                reader = faiss.PyCallbackIOReader(file.read)  # type: ignore[attr-defined]
+                return Neighbours(faiss.read_index(reader), **header)
         except _UNSOUND:
             return None
 
@@ -131,7 +132,7 @@ class Store:
         header = {name: value for name, value in vars(neighbours).items() if name != "index"}
         with atomic(self.folder / WINDOWS) as scratch, scratch.open("wb") as file:
             file.write(json.dumps({"catalog": self._identity, **header}).encode() + b"\n")
-            file.write(faiss.serialize_index(neighbours.index))  # FAISS would garble a full disk's error
+            file.write(faiss.serialize_index(neighbours.index).data)  # so that a full disk is an OSError
 
 
 @contextmanager

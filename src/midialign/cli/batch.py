@@ -6,7 +6,7 @@ import click
 
 from midialign.cli.options import aligner_options, force_option, keep_key_option
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
-from midialign.errors import MidialignError
+from midialign.errors import MidialignError, printable
 
 _EXTRAS = {
     "notes": "a CSV of its notes",
@@ -51,7 +51,6 @@ def command(pairs: str, output: str, **options: Any) -> None:
     that was stopped, or to take in changes. Exit status: 0 done, 2 bad input or every pair failed.
     """
     from midialign.batch.run import align_batch
-    from midialign.report.words import printable
 
     extras = [name for name in _EXTRAS if options.pop(name)]
     with progress_bar("Aligning") as progress:

@@ -3,6 +3,7 @@
 import click
 
 from midialign.cli.progress import progress_bar, workers_option
+from midialign.errors import printable
 
 
 @click.command("index", short_help="Make or update a catalog of MIDI files, for match.")
@@ -17,7 +18,6 @@ def command(midi_dir: str, output: str, workers: int | None) -> None:
     Run it again to take in added, changed and removed files, or to finish a run that was stopped.
     """
     from midialign.catalog.build import build_catalog
-    from midialign.report.words import printable
 
     with progress_bar("Indexing") as progress:
         update = build_catalog(midi_dir, output, workers=workers, progress=progress)
@@ -25,5 +25,6 @@ def command(midi_dir: str, output: str, workers: int | None) -> None:
         click.echo(f"Left out: {printable(why)}")
     click.echo(
         f"{printable(output)} has {update.songs:,} song(s): {update.added:,} added,"
-        f" {update.changed:,} changed, {update.removed:,} removed; {len(update.unreadable):,} file(s) left out"
+        f" {update.changed:,} changed, {update.removed:,} removed;"
+        f" {len(update.unreadable):,} file(s) left out"
     )

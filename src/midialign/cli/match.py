@@ -8,6 +8,7 @@ import click
 
 from midialign.cli import BAD_INPUT, NO_MATCH
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
+from midialign.errors import printable
 
 
 @click.command("match", short_help="Find the MIDI file for a recording in a catalog.")
@@ -37,9 +38,8 @@ def command(catalog: str, audio: tuple[str, ...], as_json: bool, output: str | N
 
     Exit status: 0 something matched, 2 bad input or no recording could be read, 3 nothing matched.
     """
-    from midialign.catalog.hits import match_journal
     from midialign.catalog.many import match_many
-    from midialign.report.words import printable
+    from midialign.journal import match_journal
 
     verdicts, line_of = Counter[str](), match_journal(Path()).line
     with progress_bar("Matching") as progress:

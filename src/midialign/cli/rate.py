@@ -54,8 +54,8 @@ def ratings_command(folder: str, ratings: str | None, good: int, plot: str | Non
         return
     click.echo(f"ROC area   {study.roc_area:.3f}, for ratings from {good} up against those below")
     click.echo(
-        f"Threshold  {study.threshold:g} accepts {study.successes_accepted:,} of {study.successes:,} successes"
-        f" and {study.failures_accepted:,} of {study.failures:,} failures"
+        f"Threshold  {study.threshold:g} accepts {study.successes_accepted:,}"
+        f" of {study.successes:,} successes and {study.failures_accepted:,} of {study.failures:,} failures"
     )
     click.echo("\nConfidence from" + "".join(f"{edge:6.1f}" for edge in EDGES[:-1]))
     for value, counts in reversed(study.histogram.items()):

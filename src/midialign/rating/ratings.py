@@ -108,11 +108,10 @@ class Ratings:
         item = self._by_name.get(row.text("pair"))
         if item is None:
             key = tuple(absolute(path) if (path := row.path(side)) else "" for side in ("audio", "midi"))
-            item, *others = self._by_paths.get(key) or [None]
-            if others and not row.text("pair"):
-                raise row.error(
-                    f"{row.text('audio')} is in several pairs; add the column pair from {RESULTS}"
-                )
+            found = self._by_paths.get(key, [])
+            if len(found) > 1 and not row.text("pair"):
+                raise row.error(f"{row.text('audio')} is in several pairs; add the column pair of {RESULTS}")
+            item = found[0] if found else None
         return item if item and row.text("alignment") in ("", item.alignment) else None
 
 

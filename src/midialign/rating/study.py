@@ -42,8 +42,9 @@ def study_ratings(folder: PathLike, *, ratings: PathLike | None = None, good: in
         )
     beaten = sum(np.searchsorted(failures, successes, side).sum() for side in ("left", "right")) / 2
     levels = np.unique(confidences)
-    thresholds = np.r_[levels[0], (levels[:-1] + levels[1:]) / 2]
-    kept, passed = (len(group) - np.searchsorted(group, thresholds) for group in (successes, failures))
+    thresholds = np.concatenate([levels[:1], (levels[:-1] + levels[1:]) / 2])
+    kept = len(successes) - np.searchsorted(successes, thresholds)
+    passed = len(failures) - np.searchsorted(failures, thresholds)
     gains = kept * len(failures) - passed * len(successes)
     best = np.flatnonzero(gains == gains.max())[-1]  # of equals, the strictest
     tenths = np.minimum((confidences * 10).round(6).astype(int), 9)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from midialign.alignment.result import Result
+from midialign.errors import printable
 from midialign.midi.score import Part
 from midialign.report import summary
 from midialign.report.key import key_name
@@ -32,10 +33,6 @@ def findings(result: Result, *, written: bool = False, keep_key: bool = False) -
 def as_text(lines: Iterable[tuple[str, str]]) -> str:
     """Two columns. Names from a file cannot move the cursor or start a line of their own."""
     return "\n".join(f"{label:<{_LABEL_WIDTH}} {printable(text)}" for label, text in lines)
-
-
-def printable(text: str) -> str:
-    return "".join(each if each.isprintable() else " " if each.isspace() else "?" for each in text)
 
 
 def meaning(result: Result) -> str:
