@@ -84,9 +84,10 @@ def test_an_unsound_answer_is_refused(answer, cause):
 
 def test_only_a_clear_loser_is_hopeless():
     leader = [0.015, 0.02, 0.012, 0.3] * 15
-    assert hopeless([0.5] * 4, leader) and not hopeless([0.5] * 3, leader)
-    assert not hopeless([1.05 * each for each in leader[:40]], leader)
-    assert not hopeless([0.5, *leader[1:20]], leader)  # one failed pair may be bad luck
+    assert hopeless([0.5] * 4, leader, 1.1) and not hopeless([0.5] * 3, leader, 1.1)
+    assert not hopeless([1.05 * each for each in leader[:40]], leader, 1.1)
+    assert hopeless([1.05 * each for each in leader[:40]], leader, 1.0)
+    assert not hopeless([0.5, *leader[1:20]], leader, 1.1)  # one failed pair may be bad luck
 
 
 @pytest.mark.parametrize("kind", [PaperSettings, default.Settings])

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 from scipy.stats import rankdata
 
@@ -13,6 +14,7 @@ from midialign.extras import import_extra
 _REMEMBERED = 100  # the model sees the best this many trials, and as many of the others
 _PARENTS = 10  # half of the candidates are variations of the best this many trials
 _CANDIDATES = 2000
+_APART = 0.08  # the least distance from an earlier trial, in ranges; twice that within a batch
 
 
 class Space:
@@ -67,11 +69,14 @@ class Space:
         mean, spread = _predict(inputs, targets, self._inputs(candidates), int(rng.integers(1 << 31)))
         gain = (targets.min() - mean) / spread
         expected = spread * (gain * ndtr(gain) + np.exp(-(gain**2) / 2) / np.sqrt(2 * np.pi))
-        seen = set(tried)
+        # Near a good trial the model is sure of a tiny gain, and would spend every trial there.
+        places = self._inputs(candidates)
+        taken = self._inputs(np.array([self.point_of(each) for each in tried]))
+        expected[cdist(places, taken).min(axis=1) < _APART] = -1
         chosen: list[Any] = []
-        for index in np.argsort(-expected, kind="stable"):
-            if len(chosen) < count and (settings := self.settings_at(candidates[index])) not in seen:
-                seen.add(settings)
+        while len(chosen) < count and expected[best := int(expected.argmax())] >= 0:
+            expected[np.linalg.norm(places - places[best], axis=1) < 2 * _APART] = -1
+            if (settings := self.settings_at(candidates[best])) not in [*tried, *chosen]:
                 chosen.append(settings)
         return chosen + [self.random(rng) for _ in range(count - len(chosen))]
 
