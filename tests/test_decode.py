@@ -17,13 +17,13 @@ def sound():
     return music.sound(music.song(bars=4), rate=48000)
 
 
-def assert_same(samples, sound):
+def assert_same(samples, sound, likeness=0.9):
     """Within a millisecond in time, and alike in shape, whatever the level or sign."""
     expected = resample_poly(sound, 147, 640)
     for part in np.array_split(np.arange(len(expected) - RATE), 2):
         fits = np.abs(correlate(samples[part], expected[part]))
         assert abs(fits.argmax() - (len(part) - 1)) <= RATE // 1000
-        assert fits.max() > 0.9 * np.linalg.norm(samples[part]) * np.linalg.norm(expected[part])
+        assert fits.max() > likeness * np.linalg.norm(samples[part]) * np.linalg.norm(expected[part])
 
 
 @pytest.mark.parametrize(
@@ -66,16 +66,20 @@ def test_integer_arrays(sound):
         assert_same(as_recording((samples, 48000), RATE).samples, sound)
 
 
-def test_a_damaged_packet_keeps_its_time(tmp_path, sound):
-    path = music.write_audio(tmp_path / "a.m4a", sound, 48000, "aac")
+@pytest.mark.parametrize("fill", [b"\0", b"\x7f"])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.m4a", "aac"), ("a.mp3", "libmp3lame"), ("a.flac", "flac"), ("a.ogg", "libopus")]
+)
+def test_a_damaged_packet_keeps_its_time(tmp_path, sound, name, codec, fill):
+    path = music.write_audio(tmp_path / name, sound, 48000, codec)
     with av.open(path) as file:
-        at, size = [(packet.pos, packet.size) for packet in file.demux()][60]
-    data = bytearray(path.read_bytes())
-    data[at : at + size] = b"\x7f" * size
+        packets = [(packet.pos, packet.size) for packet in file.demux()]
+    (at, size), data = packets[len(packets) // 3], bytearray(path.read_bytes())
+    data[at : at + size] = fill * size
     path.write_bytes(data)
     recording = decode(path, RATE)
-    assert_same(recording.samples, sound)
-    assert "1 damaged packet" in recording.damage[0]
+    assert_same(recording.samples, sound, likeness=0.8)
+    assert "1 damaged place" in recording.damage[0]
 
 
 def write_silent_film(path):

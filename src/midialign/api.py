@@ -1,5 +1,6 @@
 """From what the user has to a result: read both sides, check the options, and call an aligner."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,11 +14,13 @@ from threadpoolctl import ThreadpoolController
 from midialign.alignment import default
 from midialign.alignment.default.steering import Steering, steering_of
 from midialign.alignment.result import Result
-from midialign.audio.decode import as_recording
+from midialign.audio.decode import Recording, as_recording
 from midialign.errors import MidialignError
 from midialign.features import activations
 from midialign.files import PathLike
 from midialign.midi.score import as_score
+
+_LONG_SECONDS = 1200  # a recording that takes long enough to deserve word of progress
 
 
 def align(
@@ -59,7 +62,10 @@ def align(
         if method == "default":
             chosen = _settings(settings, default.Settings)
             recording = as_recording(audio, activations.RATE)
-            result = default.align(activations.analyse(recording), score, chosen, steering)
+            _tell("Listening to", recording)
+            heard = activations.analyse(recording)
+            _tell("Aligning", recording)
+            result = default.align(heard, score, chosen, steering)
         else:
             from midialign.alignment import paper
 
@@ -75,6 +81,11 @@ def align(
     damage += [f"{score.name}: {fault}" for fault in score.file.damage]
     source = Path(audio).absolute() if isinstance(audio, str | os.PathLike) else audio
     return replace(result, damage=tuple(damage), recording=source)
+
+
+def _tell(step: str, recording: Recording) -> None:
+    if recording.duration > _LONG_SECONDS:
+        logging.getLogger("midialign").info("%s %s", step, recording.name)
 
 
 def _settings(given: Any, kind: type) -> Any:

@@ -1,5 +1,6 @@
 """Any recording to mono samples at a chosen rate, without holding it at its own rate."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,11 +10,11 @@ from typing import Any
 import av
 import numpy as np
 
+from midialign.audio.packets import BLOCK, check_length, frames_of
 from midialign.errors import MidialignError
 from midialign.files import PathLike, open_input
-from midialign.limits import MAX_SECONDS
 
-_BLOCK = 1 << 16  # samples resampled at a time
+_PROGRESS_SECONDS = 1200
 _RESAMPLING = {"filter_size": "16"}  # half FFmpeg's default: twice as fast, with a softer top edge
 _RATES = range(1000, 768_001)
 _QUIET = 10 ** (-45 / 10)  # of the loud moments' power
@@ -65,9 +66,7 @@ def open_frames(path: PathLike, lost_times: list[float]) -> Iterator[Iterator[av
         try:
             # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
             with av.open(file, options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container:
-                if not container.streams.audio:
-                    raise MidialignError(f"{name} has no sound track")
-                yield _blocks(_frames(container, name, lost_times))
+                yield _blocks(frames_of(container, name, lost_times))
         except av.FFmpegError as error:
             raise MidialignError(f"{name} is not a recording that can be read: {error.strerror}") from error
 
@@ -80,7 +79,7 @@ def decode(path: PathLike, rate: int) -> Recording:
         samples = _mono(frames, rate, name)
     if not lost_times:
         return Recording(name, samples, rate)
-    damage = f"{len(lost_times)} damaged packet(s) became silence, the first at {lost_times[0]:.1f} s"
+    damage = f"{len(lost_times)} damaged place(s) became silence, the first at {lost_times[0]:.1f} s"
     return Recording(name, samples, rate, (damage,))
 
 
@@ -97,15 +96,15 @@ def from_array(samples: Any, source_rate: Any, rate: int) -> Recording:
         )
     channels = np.atleast_2d(samples)
     channels = channels.T if len(channels) > channels.shape[1] > 0 else channels
-    _check_length(channels.shape[1] / source_rate, name)
+    check_length(channels.shape[1] / source_rate, name)
     scale, centre = 1.0, 0.0
     if samples.dtype.kind != "f":
         scale = 2.0 ** (8 * samples.itemsize - 1)
         centre = scale if samples.dtype.kind == "u" else 0.0
 
     def frames() -> Iterator[av.AudioFrame]:
-        for start in range(0, channels.shape[1], _BLOCK):
-            block = (channels[:, start : start + _BLOCK].astype(np.float32) - centre) / scale
+        for start in range(0, channels.shape[1], BLOCK):
+            block = (channels[:, start : start + BLOCK].astype(np.float32) - centre) / scale
             if not np.isfinite(block).all():
                 raise MidialignError(f"{name} holds NaN or infinity")
             if len(block) > 2:
@@ -116,47 +115,6 @@ def from_array(samples: Any, source_rate: Any, rate: int) -> Recording:
             yield frame
 
     return Recording(name, _mono(frames(), rate, name), rate)
-
-
-def _check_length(seconds: float, name: str) -> None:
-    if seconds > MAX_SECONDS:
-        raise MidialignError(f"{name} is longer than the limit of {MAX_SECONDS // 3600} hours")
-
-
-def _frames(container: Any, name: str, lost_times: list[float]) -> Iterator[av.AudioFrame]:
-    """Decoded frames, with silence in place of each damaged packet, whose time goes into `lost_times`."""
-    stream = container.streams.best("audio") or container.streams.audio[0]
-    if stream.codec_context is None:
-        raise MidialignError(f"{name} is in a sound format that FFmpeg cannot decode")
-    if stream.duration and container.format.name != "mp3":  # an MP3's length may be only a guess
-        _check_length(float(stream.duration * stream.time_base), name)
-    last, lost, seconds = None, 0.0, 0.0
-    for packet in container.demux(stream):
-        try:
-            frames = packet.decode()
-        except av.FFmpegError:
-            lost_times.append(seconds + lost)
-            lost += float((packet.duration or 0) * stream.time_base)
-            _check_length(seconds + lost, name)
-            continue
-        for last in frames:
-            if lost:
-                yield from _silence(last, lost)
-                seconds, lost = seconds + lost, 0.0
-            seconds += last.samples / last.sample_rate
-            yield last
-    if last is None:
-        raise MidialignError(f"{name} holds no sound that can be decoded")
-
-
-def _silence(like: av.AudioFrame, seconds: float) -> Iterator[av.AudioFrame]:
-    count = round(seconds * like.sample_rate)
-    for start in range(0, count, _BLOCK):
-        frame = av.AudioFrame(like.format.name, like.layout.name, min(_BLOCK, count - start))
-        frame.sample_rate = like.sample_rate
-        for plane in frame.planes:
-            plane.update((b"\x80" if like.format.name.startswith("u8") else b"\0") * plane.buffer_size)
-        yield frame
 
 
 def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
@@ -171,7 +129,7 @@ def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
             queue, waiting = av.AudioFifo(), 0
             queue.write(frame)
         waiting += frame.samples
-        if waiting >= _BLOCK:
+        if waiting >= BLOCK:
             yield from filter(None, [queue.read()])
             waiting = 0
     yield from filter(None, [queue.read() if waiting else None])
@@ -206,7 +164,9 @@ def _mono(frames: Iterable[av.AudioFrame], rate: int, name: str) -> np.ndarray:
             block = side if together < _OPPOSED * apart else middle
         blocks.append(block)
         count += len(block)
-        _check_length(count / rate, name)
+        check_length(count / rate, name)
+        if count % (_PROGRESS_SECONDS * rate) < len(block):
+            logging.getLogger("midialign").info("Read %d minutes of %s", count // rate // 60, name)
     if not count:
         raise MidialignError(f"{name} holds no sound")
     return np.concatenate(blocks)
