@@ -25,7 +25,7 @@ from midialign.audio.decode import Recording, decode
 from midialign.features.activations import RATE, analyse
 from midialign.features.grid import FRAME_SECONDS, TICKS
 
-ONSETS_A_PAIR, RIVALS = 300, 12
+ONSETS_A_PAIR, RIVALS, RIDGE = 300, 12, 2e-4
 
 
 def precision(midi_times, audio_times, truth):
@@ -68,6 +68,16 @@ def profile(score):
     return counts / np.linalg.norm(counts)
 
 
+def recomposed(score, rng):
+    """Another piece with the same rhythm, drums, tempo and scale: its harmony wanders along the scale."""
+    notes, scale = score.notes.copy(), np.sort(np.argsort(profile(score))[-7:])
+    ladder = (12 * np.arange(11)[:, None] + scale).ravel()
+    steps = rng.choice([-3, -2, -1, 1, 2, 3], int(score.duration) + 1)[(notes["start"] / 1.5).astype(int)]
+    moved = ladder.take(np.searchsorted(ladder, notes["pitch"]) + steps, mode="clip")
+    notes["pitch"] = np.where(notes["drum"], notes["pitch"], moved)
+    return replace(score, notes=notes)
+
+
 def frames_of(heard, frames):
     ticks = (TICKS * frames[:, None] + np.arange(TICKS)).ravel()
     return replace(heard, tones=heard.tones.take(frames, axis=1), onsets=heard.onsets.take(ticks, axis=1))
@@ -84,7 +94,10 @@ def variants(sound, heard, score, truth, other, rivals, rng):
     count, alike = heard.tones.shape[1], max(rivals[1:], key=lambda rival: profile(rival) @ profile(score))
     right = {"right": np.ones(count, bool), "truth": truth}
     yield "right", heard, score, right
-    yield "wrong", heard, alike, {}
+    if rng.random() < 0.5 or score.notes["drum"].mean() > 0.8:
+        yield "wrong", heard, alike, {}
+    else:
+        yield "wrong, same style", heard, recomposed(score, rng), {}
 
     length = min(count, int(rng.uniform(8, 35) / FRAME_SECONDS))
     first = rng.integers(count - length + 1)
@@ -131,7 +144,7 @@ def examples(cases, rng):
         other = sound, heard
 
 
-def fit(pairs, ridge):
+def fit(pairs):
     """Logistic regression in which each pair weighs the same, however long it is."""
     clues, labels = (np.concatenate(column) for column in zip(*pairs, strict=True))
     weights = np.concatenate([np.full(len(each), 1 / max(len(each), 50)) for _, each in pairs])
@@ -144,8 +157,8 @@ def fit(pairs, ridge):
         chances = chance(clues, model).clip(1e-9, 1 - 1e-9)
         misses = weights * (chances - labels)
         value = -weights @ (labels * np.log(chances) + (1 - labels) * np.log(1 - chances))
-        return value + ridge * model[:-1] @ model[:-1], np.r_[
-            misses @ clues + 2 * ridge * model[:-1], misses.sum()
+        return value + RIDGE * model[:-1] @ model[:-1], np.r_[
+            misses @ clues + 2 * RIDGE * model[:-1], misses.sum()
         ]
 
     model = minimize(loss, np.zeros(clues.shape[1] + 1), jac=True, method="L-BFGS-B").x
@@ -153,10 +166,12 @@ def fit(pairs, ridge):
 
 
 def weights_of(found):
-    return {
-        name: fit([each[name] for each in found], ridge)
-        for name, ridge in [("music", 3e-4), ("timing", 3e-4)]
-    }
+    """Each model answers its question only where the one before it says yes."""
+    wrong = [each["music"] for kind, each in found if kind.startswith("wrong")]
+    right = [each["music"] for kind, each in found if not kind.startswith("wrong")]
+    played = [(clues, np.where(labels == 1, 1, np.nan)) for clues, labels in right]
+    timed = [each["timing"] for _, each in found]
+    return {"piece": fit(wrong + played), "passage": fit(right), "timing": fit(timed)}
 
 
 if __name__ == "__main__":
@@ -165,5 +180,5 @@ if __name__ == "__main__":
     parser.add_argument("-o", "--out", type=Path, required=True)
     args = parser.parse_args()
     groups = [[path.parent for path in sorted(root.glob("*/score.mid"))] for root in args.cases]
-    found = [each for group in groups for _, _, each in examples(group, np.random.default_rng(0))]
+    found = [(kind, each) for group in groups for _, kind, each in examples(group, np.random.default_rng(0))]
     args.out.write_text(json.dumps(weights_of(found), indent=1) + "\n")

@@ -1,6 +1,6 @@
 """What is known, after aligning, about whether each onset is right. confidence.py weighs it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.fine import Refined
 from midialign.alignment.default.parts import note_fits
 from midialign.features.grid import TICK_SECONDS
+from midialign.features.roll import Voices
 
 NEAR_SECONDS = 0.05  # an onset this close to the truth counts as right
+_SLACK_TICKS = 2
 _PRIOR_ONSETS = 12  # with few onsets, even a good fit may be chance
 
 
@@ -53,9 +55,9 @@ def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple
         return means[~rivals].max(axis=0) - means[rivals].max(axis=0)
 
     pitched = np.where(voices.drum, 0.02, 0.1 + voices.weights)
+    own, decoys = (note_fits(evidence, each, passage, _SLACK_TICKS) for each in (voices, _decoys(voices)))
     sums = [
-        np.bincount(onsets.of_note, pitched * values)
-        for values in (1, *note_fits(evidence, voices, passage, 2))
+        np.bincount(onsets.of_note, pitched * values) for values in (1, *own, *np.tanh(2 * (own - decoys)))
     ]
     coarse = np.interp(
         times, np.arange(len(outline.fits)) * outline.step, moving_mean(outline.fits[None], 2)[0]
@@ -66,11 +68,14 @@ def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple
     each = np.stack([*sums, coarse, unsure, lurch, np.abs(np.r_[paces, paces[-1]])])
 
     def around(reach: int) -> np.ndarray:
-        weight, starts, sounds, fits, doubts, lurches, bends = moving_mean(each, reach)
+        weight, starts, sounds, start_leads, sound_leads, fits, doubts, lurches, bends = moving_mean(
+            each, reach
+        )
         trust = count / (count + _PRIOR_ONSETS)
         strengths = [starts / weight, sounds / weight, fits, 3 * margin(reach)]
+        leads = np.arctanh(0.9 * trust * np.stack([start_leads, sound_leads]) / weight)
         return np.stack(
-            [*(trust * np.arcsinh(strengths)), doubts, np.log(lurches + 0.02), np.log(bends + 0.03)]
+            [*(trust * np.arcsinh(strengths)), *leads, doubts, np.log(lurches + 0.02), np.log(bends + 0.03)]
         )
 
     nearby, wide = around(6), around(40)
@@ -89,3 +94,11 @@ def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple
         np.exp(-inward / 8),
     ]
     return np.vstack([nearby, wide]), np.vstack([timing, nearby, wide])
+
+
+def _decoys(voices: Voices) -> Voices:
+    """The same rhythm, with each part's pitches shuffled. A song that is merely alike fits these as well."""
+    shuffled = np.lexsort((np.random.default_rng(0).random(len(voices.parts)), voices.parts))
+    pitches = voices.pitches.copy()
+    pitches[np.argsort(voices.parts, kind="stable")] = voices.pitches[shuffled]
+    return replace(voices, pitches=np.where((pitches - voices.pitches) % 12, pitches, pitches + 2))

@@ -34,7 +34,8 @@ def chance(clues: np.ndarray, weights: np.ndarray | list[float]) -> np.ndarray:
 
 
 def trust_of(clues: Clues) -> Trust:
-    music = chance(clues.music, _weights()["music"])
+    """Is it the right piece; if so, is this passage being played here; if so, is the onset close?"""
+    music = chance(clues.music, _weights()["piece"]) * chance(clues.music, _weights()["passage"])
     onsets = music * chance(clues.timing, _weights()["timing"])
     return Trust(onsets, float(clues.shares @ onsets), float(clues.shares @ music))
 
