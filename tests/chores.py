@@ -32,6 +32,13 @@ def chore(item):
     return action
 
 
+def work_here(monkeypatch):
+    """Local jobs run in this process, which saves starting one and lets a test break what they call."""
+    from midialign.jobs import crew, worker
+
+    monkeypatch.setattr(crew.Crew, "attempt", lambda _, task: worker._answer(task.function, task.item))
+
+
 def tries(log):
     return [int(line) for line in Path(log).read_text().split()] if Path(log).exists() else []
 

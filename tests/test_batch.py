@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from chores import cluster, wait_until
+from chores import cluster, wait_until, work_here
 from click.testing import CliRunner
 from music import RATE, passage, perform, song, sound, write_audio, write_midi
 
@@ -19,8 +19,6 @@ from midialign.batch.pairs import Pair, read_pairs
 from midialign.batch.summary import write_summary
 from midialign.cli import main
 from midialign.folders import claimed
-from midialign.jobs import worker
-from midialign.jobs.crew import Crew
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, 10 * RATE)
 
@@ -60,8 +58,7 @@ def takes(made, tmp_path):
 
 @pytest.fixture
 def here(monkeypatch):
-    """Pairs run in this process, which saves starting one and lets a test break what they call."""
-    monkeypatch.setattr(Crew, "attempt", lambda crew, task: worker._answer(task.function, task.item))
+    work_here(monkeypatch)
 
 
 def test_a_typed_table_gives_a_row_a_pair_and_bad_pairs_stop_nothing(takes, tmp_path, here):

@@ -4,6 +4,7 @@ import sqlite3
 
 import numpy as np
 import pytest
+from chores import work_here
 from click.testing import CliRunner
 from music import DRUMS, RATE, passage, perform, song, sound, write_audio, write_midi
 
@@ -44,7 +45,8 @@ def shelf(tmp_path_factory):
 
 
 @pytest.fixture
-def copy(shelf, tmp_path):
+def copy(shelf, tmp_path, monkeypatch):
+    work_here(monkeypatch)
     shutil.copytree(shelf, tmp_path, dirs_exist_ok=True)
     with open_store(tmp_path / "catalog") as store:
         store.move_root(tmp_path / "midi")
@@ -73,7 +75,8 @@ def test_what_is_not_there_gets_no_match(shelf):
         assert "match" not in [hit.verdict for hit in catalog.match(audio)]
 
 
-def test_a_catalog_of_one_song_tells_it_from_another(shelf, tmp_path):
+def test_a_catalog_of_one_song_tells_it_from_another(shelf, tmp_path, monkeypatch):
+    work_here(monkeypatch)
     write_midi(tmp_path / "3.mid", song(3, BARS))
     build_catalog(tmp_path, tmp_path / "catalog")
     catalog = Catalog(tmp_path / "catalog")
@@ -110,6 +113,15 @@ def test_an_update_takes_in_changes_and_lists_what_it_cannot_read(copy):
     catalog = Catalog(copy / "catalog")
     assert [catalog.match(clip(seed))[0].midi.name for seed in (99, 50)] == ["NEW", "0.mid"]
     assert "match" not in [hit.verdict for hit in catalog.match(clip(3))]
+
+
+def test_a_file_that_breaks_the_reader_does_not_take_its_group_with_it(copy, monkeypatch):
+    def reader(path):
+        return 1 / 0 if path.endswith("/4.mid") else midialign.read_midi(path)
+
+    monkeypatch.setattr("midialign.catalog.sketch.read_midi", reader)
+    update = build_catalog(copy / "midi", copy / "other")
+    assert (update.songs, list(update.unreadable)) == (11, [copy / "midi/a/4.mid"])
 
 
 def test_a_stopped_index_is_refused_until_it_is_finished(copy, monkeypatch):
@@ -158,7 +170,8 @@ def test_wrong_folders_and_newer_catalogs_are_refused(copy):
         Catalog(copy / "catalog")
 
 
-def test_the_command_prints_a_line_for_each_recording_in_order(shelf, tmp_path):
+def test_the_command_prints_a_line_for_each_recording_in_order(shelf, tmp_path, monkeypatch):
+    work_here(monkeypatch)
     (tmp_path / "list.txt").write_text(f"# takes\r\n{shelf}/clips/7.wav\r\n\r\nmissing.wav\r\n")
     done = run("match", shelf / "catalog", tmp_path / "list.txt", shelf / "clips", "--json", "--workers", 1)
     lines = [json.loads(line) for line in done.stdout.splitlines()]

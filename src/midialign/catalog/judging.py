@@ -17,11 +17,11 @@ from midialign.features.grid import FRAME_SECONDS, PITCHES
 
 VERDICTS: tuple[Verdict, ...] = ("match", "unsure", "no-match")
 RIVAL_RANK, _LEAST_RANK = 25, 6  # deep enough that the rival is not another version of the right song
-_LEAST_LEAD = 1.2  # where it is one all the same, plenty of detail is enough
+_LEAST_LEAD = 1.3  # where it is one all the same, plenty of detail is enough
 _FRAMES, _CHORD_STEPS = 2, 6  # what lasts this many steps is harmony, not detail
 _LOWEST_COLUMN = 24  # bass lines are too much alike
 _DETAIL_WEIGHT = 2.0
-_MATCH_FROM, _UNSURE_FROM = 2.0, 1.7
+_MATCH_FROM, _UNSURE_FROM = 2.1, 1.75
 _EVEN_AT, _ODDS_WIDTH = 1.9, 0.135  # the score of even odds, and the rise that multiplies them by e
 
 

@@ -85,21 +85,20 @@ def _fill_gains(
     gains: np.ndarray,
 ) -> np.ndarray:
     """The evidence for each song step's notes at each recording step. Returns each row's mean square."""
-    power, note = np.zeros(len(gains), np.float32), 0
+    power, note, size = np.zeros(len(gains), np.float32), 0, gains.shape[1]
     for step in range(len(gains)):
-        row = gains[step]
-        for at in range(len(row)):
-            row[at] = 0
+        for at in range(size):
+            gains[step, at] = 0
         while note < len(steps) and steps[note] == step:
-            onset, start, end = onsets[rows[note]], held[rows[note]], held[rows[note], lengths[note] :]
-            share = np.float32(1 / np.sqrt(lengths[note]))
-            for at in range(len(row)):
-                row[at] += onset[at] + share * (end[at] - start[at])
+            row, length = rows[note], max(lengths[note], 1)  # known to be positive, so no index can wrap
+            share = np.float32(1 / np.sqrt(length))
+            for at in range(size):
+                gains[step, at] += onsets[row, at] + share * (held[row, at + length] - held[row, at])
             note += 1
         total = np.float32(0)
-        for at in range(len(row)):
-            total += row[at] * row[at]
-        power[step] = total / len(row)
+        for at in range(size):
+            total += gains[step, at] * gains[step, at]
+        power[step] = total / size
     return power
 
 
@@ -107,15 +106,15 @@ def _fill_gains(
 def _best_run(gains: np.ndarray, weights: np.ndarray, price: np.float32) -> float:
     """The best sum along a path that starts and ends anywhere. Skipping a row or a column has a price."""
     size, zero = gains.shape[1], np.float32(0)
-    totals, best = np.zeros((3, size + 2), np.float32), np.zeros(size, np.float32)
+    now, best = np.zeros(size + 2, np.float32), np.zeros(size, np.float32)
+    last, earlier = now.copy(), now.copy()
     for step in range(len(gains)):
-        now, straight = totals[step % 3, 2:], totals[(step + 2) % 3, 1:]
-        slower, faster = totals[(step + 2) % 3], totals[(step + 1) % 3, 1:]
-        row, weight = gains[step], weights[step]
-        for at in range(size):  # `max` would keep these loops from being vectorized
-            bent = (slower[at] if slower[at] > faster[at] else faster[at]) - price
-            total = (straight[at] if straight[at] > bent else bent) + weight * row[at]
-            now[at] = total if total > zero else zero
-        for at in range(size):
-            best[at] = now[at] if now[at] > best[at] else best[at]
+        weight = weights[step]
+        for at in range(size):  # `max` would keep this loop from being vectorized
+            straight, slower, faster = last[at + 1], last[at], earlier[at + 1]
+            bent = (slower if slower > faster else faster) - price
+            total = (straight if straight > bent else bent) + weight * gains[step, at]
+            now[at + 2] = total if total > zero else zero
+            best[at] = total if total > best[at] else best[at]
+        now, last, earlier = earlier, now, last
     return best.max()

@@ -22,7 +22,7 @@ _SONG_HOP, _QUERY_HOP = 13, 2  # steps
 _MOST_QUERY_CENTRES = 160
 _SAME = 0.93  # windows of one song that are more alike than this are kept once
 _MEMORY = 256  # how many windows back that is checked
-_KEY_DOUBT = 0.12  # a recording's window is also tried in a key that fits this much worse than the best
+_KEY_DOUBT, _MOST_KEYS = 0.12, 4  # a recording's window is also tried in keys that fit this much worse
 
 _ORDERS = np.arange(_TERMS)[:, None]
 # Slow terms carry most of the energy and say least about the song, so they are scaled down.
@@ -64,8 +64,8 @@ def recording_windows(activations: Activations) -> Windows:
     centres = _centres(len(classes), max(_QUERY_HOP, len(classes) / _MOST_QUERY_CENTRES))
     terms, centres, speeds = _terms(_harmony(classes), centres, SPEEDS)
     fits = terms[:, 0] @ _SCALES
-    second = np.sort(fits, axis=1)[:, -2:-1]
-    rows, keys = np.nonzero(fits >= np.maximum(second, (1 - _KEY_DOUBT) * fits.max(axis=1, keepdims=True)))
+    ranked = np.sort(fits, axis=1)
+    rows, keys = np.nonzero(fits >= np.maximum(ranked[:, -_MOST_KEYS], ranked[:, -1] - _KEY_DOUBT)[:, None])
     return Windows(_turned(terms[rows], keys), keys, centres[rows] * STEP_SECONDS, speeds[rows])
 
 
