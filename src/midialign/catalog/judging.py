@@ -21,7 +21,8 @@ _LEAST_LEAD = 1.3  # where it is one all the same, plenty of detail is enough
 _FRAMES, _CHORD_STEPS = 2, 6  # what lasts this many steps is harmony, not detail
 _LOWEST_COLUMN = 24  # bass lines are too much alike
 _DETAIL_WEIGHT = 2.0
-_MATCH_FROM, _UNSURE_FROM = 2.1, 1.75
+_SURE_FROM, _UNSURE_FROM = 2.6, 1.75  # scores
+_MATCH_CONFIDENCE = 0.75  # what a match needs if its score is not sure
 _EVEN_AT, _ODDS_WIDTH = 1.9, 0.135  # the score of even odds, and the rise that multiplies them by e
 
 
@@ -43,9 +44,9 @@ class Judge:
 
 def judged(result: Result, score: float) -> tuple[float, Verdict]:
     """The aligner's confidence and verdict, lowered as far as the score leaves doubt about the song."""
-    chance = 0.5 + 0.5 * math.tanh((score - _EVEN_AT) / _ODDS_WIDTH / 2)
-    rank = (score < _MATCH_FROM) + (score < _UNSURE_FROM)
-    return result.confidence * chance, VERDICTS[max(rank, VERDICTS.index(result.verdict))]
+    confidence = result.confidence * (0.5 + 0.5 * math.tanh((score - _EVEN_AT) / _ODDS_WIDTH / 2))
+    rank = (score < _SURE_FROM and confidence < _MATCH_CONFIDENCE) + (score < _UNSURE_FROM)
+    return confidence, VERDICTS[max(rank, VERDICTS.index(result.verdict))]
 
 
 def _sounding(sketch: Sketch, result: Result, steps: int) -> np.ndarray:
