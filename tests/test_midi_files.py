@@ -151,11 +151,15 @@ def test_damage_is_reported_and_the_rest_kept(data, notes, fault):
     [
         b"\0\xf0\x0a\x41\x10\x42\x12\x40\x11\x15\x02\x18\xf7",
         b"\0\xf0\x08\x43\x10\x4c\x08\0\x07\x02\xf7",
-        b"\0\xb0\0\x7f",
+        b"\0\xf0\x08\x43\x10\x4c\0\0\x7e\0\xf7\0\xb0\0\x7f",
     ],
 )
 def test_gs_and_xg_move_the_drums(setup):
     assert read(smf(setup + SCALE)).notes["drum"].all()
+
+
+def test_bank_127_is_not_drums_without_xg():
+    assert not read(smf(b"\0\xb0\0\x7f" + SCALE)).notes["drum"].any()
 
 
 def test_ports_keep_their_channels_apart():

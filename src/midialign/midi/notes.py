@@ -27,7 +27,7 @@ NOTE = np.dtype(
 )
 
 UNENDED_SECONDS = 0.5  # the length given to a note that nothing ends
-_DRUM_CHANNEL, _DRUM_BANKS = 9, (120, 126, 127)  # GM2's rhythm bank, and XG's two
+_DRUM_CHANNEL = 9
 # SysEx messages that change what a note means become these statuses, which no real event has.
 _SET_DRUM, _TRANSPOSE, _RESET = 1, 2, 3
 _PROGRAM, _DRUM, _BANK, _VOLUME, _EXPRESSION, _PEDAL, _WHEEL, _RANGE, _COARSE, _RPN_HIGH, _RPN_LOW = range(11)
@@ -61,18 +61,30 @@ def _meaning(sysex: bytes) -> tuple[int, int, int]:
     return SYSEX, 0, 0
 
 
+def _drum_banks(sysex: bytes) -> list[int]:
+    """The banks that hold drums in the standard that a message belongs to. In GS they hold instruments."""
+    match list(sysex[:4]):
+        case [0x43, _, 0x4C, _]:  # XG
+            return [126, 127]
+        case [0x7E, _, 0x09, 3]:  # GM2 on
+            return [120]
+    return []
+
+
 def notes_of(file: MidiFile, times: np.ndarray) -> np.ndarray:
     """The notes, as NOTE rows in order of start. `times` has each event's time in seconds."""
     events = file.events.copy()
+    drum_banks = np.zeros(128, bool)
     for index in np.flatnonzero(events["status"] == SYSEX):
-        event = events[index]
-        event["status"], event["data1"], event["data2"] = _meaning(file.payload(index))
+        event, sysex = events[index], file.payload(index)
+        event["status"], event["data1"], event["data2"] = _meaning(sysex)
+        drum_banks[_drum_banks(sysex)] = True
     ports = event_ports(file)
     state = np.tile(_AT_POWER_ON, (ports.max() + 1, 16, 1))
     state[:, _DRUM_CHANNEL, _DRUM] = 1
     struck = np.count_nonzero((events["status"] & 0xF0 == NOTE_ON) & (events["data2"] > 0))
     notes, sounding = np.zeros(struck, NOTE), np.full((len(state), 16, 128), -1)
-    _play(events, np.argsort(times, kind="stable"), times, ports, state, sounding, notes)
+    _play(events, np.argsort(times, kind="stable"), times, ports, drum_banks, state, sounding, notes)
     return notes
 
 
@@ -91,6 +103,7 @@ def _play(
     order: np.ndarray,
     times: np.ndarray,
     ports: np.ndarray,
+    drum_banks: np.ndarray,
     state: np.ndarray,
     sounding: np.ndarray,
     notes: np.ndarray,
@@ -108,7 +121,7 @@ def _play(
             note["start"], note["on"], note["off"], note["track"] = time, index, -1, event["track"]
             note["end"] = note["release"] = time + UNENDED_SECONDS
             note["pitch"], note["velocity"], note["channel"], note["port"] = data1, data2, channel, port
-            note["program"], note["drum"] = now[_PROGRAM], now[_DRUM] > 0 or now[_BANK] in _DRUM_BANKS
+            note["program"], note["drum"] = now[_PROGRAM], now[_DRUM] > 0 or drum_banks[now[_BANK]]
             note["gain"] = now[_VOLUME] * now[_EXPRESSION] / 127**2
             note["bend"] = now[_WHEEL] / 8192 * now[_RANGE] + now[_COARSE] + transposition
             if keys[data1] >= 0 and notes[keys[data1]]["off"] >= 0:

@@ -31,7 +31,7 @@ _SHORTEST_ROWS = 4
 class Outline:
     guess: Guess
     passages: list[Passage]
-    gain: float  # comparable between guesses
+    gain: float  # the mean over the recording, with the guess's prior
     step: float
     fits: np.ndarray  # at each step of the recording, in deviations above other places in the score
 
@@ -52,7 +52,7 @@ class CoarsePass:
         """The best path, in steps of `frames` of the network's frames."""
         path, fits = self._path(voices.transposed(guess.transposition), guess.speed, frames)
         step = frames * FRAME_SECONDS
-        return Outline(guess, _passages(path, step, guess.speed), path.gain * step, step, fits)
+        return Outline(guess, _passages(path, step, guess.speed), path.gain / len(fits) + guess.prior, step, fits)
 
     def _path(self, voices: Voices, speed: float, frames: int) -> tuple[Path, np.ndarray]:
         settings, step = self.settings, frames * FRAME_SECONDS

@@ -22,6 +22,7 @@ _MOST_GUESSES = 4
 class Guess:
     transposition: int
     speed: float  # MIDI seconds in a second of the recording
+    prior: float  # in deviations of fit; 0 for the written key and tempo, and otherwise less
 
 
 def guesses(
@@ -50,15 +51,19 @@ def guesses(
         fits[row] = _best_lines(similar, speeds, length).mean(axis=1) / length
     fits /= spread + 1e-6
     fits += settings.profile_weight * _profile_fits(evidence, voices, keys)[:, None]
-    fits += settings.written_key_bonus * (keys == 0)[:, None]
-    fits -= settings.written_tempo_pull * np.abs(np.log2(speeds))
+    priors = -settings.written_key_bonus * (keys != 0)[:, None] - settings.written_tempo_pull * np.abs(np.log2(speeds))
+    fits += priors
 
     found: list[Guess] = []
     best = fits.max()
     while len(found) < _MOST_GUESSES and fits.max() >= best - settings.rival_margin:
         row, column = divmod(int(fits.argmax()), len(speeds))
-        found.append(Guess(int(keys[row]), float(speeds[column])))
+        found.append(Guess(int(keys[row]), float(speeds[column]), float(priors[row, column])))
         fits[row, max(column - 4, 0) : column + 5] = -np.inf
+    # The probes may have fallen on silence or on drums, so the file as written gets its chance.
+    row, column = np.abs(keys).argmin(), len(speeds) // 2
+    if fits[row, column] >= best - 3 * settings.rival_margin:
+        found.append(Guess(int(keys[row]), 1.0, float(priors[row, column])))
     return found
 
 
