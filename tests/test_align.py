@@ -79,12 +79,20 @@ def test_a_long_stop_inside_a_beat_is_one_passage(midi, jumps):
 
 def test_other_music_and_applause_around_the_piece_are_left_out(midi):
     (samples, _), truth = take(WHOLE)
-    before = music.sound(music.song(seed=9, bars=6))
+    before = music.sound(music.song(seed=9, bars=12))
     applause = 0.1 * np.random.default_rng(0).standard_normal(10 * RATE)
     result = midialign.align((np.r_[before, samples, applause], RATE), midi())
     assert errors(result, truth + np.array([0, len(before) / RATE])).mean() < 0.006
     assert (result.verdict, len(result.segments), result.midi_coverage) == ("match", 1, 1)
-    assert 0.6 < result.audio_coverage < 0.8
+    assert 0.55 < result.audio_coverage < 0.65
+
+
+def test_a_transposed_song_is_found_in_a_long_recording(midi):
+    (samples, _), truth = take(passage(0, 48, 0, pace=0.8), transposition=3)
+    others = np.tile(music.sound(music.song(seed=9, bars=30), -0.1), 3)
+    result = midialign.align((np.r_[others, samples, others], RATE), midi())
+    assert errors(result, truth + np.array([0, len(others) / RATE])).mean() < 0.006
+    assert (result.verdict, result.transposition) == ("match", 3)
 
 
 def riff(times):

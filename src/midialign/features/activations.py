@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from midialign.audio.decode import Recording
-from midialign.features.grid import RATE
+from midialign.features.grid import FRAME_SECONDS, RATE, TICKS
 from midialign.features.network import transcribe
 from midialign.features.spectra import spectra_of, tuning_of
 
@@ -21,6 +21,15 @@ class Activations:
     tuning_cents: float
     duration: float
     sounding: np.ndarray  # see Recording.sounding_times
+
+    def between(self, first: int, stop: int) -> "Activations":
+        """Only these frames, with time counted from the first."""
+        start = first * FRAME_SECONDS
+        duration, sounding = min(stop * FRAME_SECONDS, self.duration) - start, self.sounding - start
+        tones, onsets = self.tones[:, first:stop], self.onsets[:, first * TICKS : stop * TICKS]
+        return Activations(
+            tones, onsets, self.tuning_cents, duration, sounding[(sounding >= 0) & (sounding < duration)]
+        )
 
 
 def analyse(recording: Recording) -> Activations:

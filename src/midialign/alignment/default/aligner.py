@@ -12,6 +12,7 @@ from midialign.alignment.default.confidence import trust_of, verdict_of
 from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.fine import FinePass, Refined
 from midialign.alignment.default.guess import FRAMES, guesses
+from midialign.alignment.default.locate import locate
 from midialign.alignment.default.parts import part_fits, reweighted
 from midialign.alignment.default.passage import Passage
 from midialign.alignment.default.seams import bridged, has_onsets, settled
@@ -20,6 +21,7 @@ from midialign.alignment.default.steering import Steering
 from midialign.alignment.result import Result
 from midialign.errors import MidialignError
 from midialign.features.activations import Activations
+from midialign.features.grid import FRAME_SECONDS
 from midialign.features.roll import Voices
 from midialign.midi.score import Score
 
@@ -37,7 +39,9 @@ def align(
         raise MidialignError(
             f"anchor {number} is at {time:g} s, but the recording ends at {activations.duration:.2f} s"
         )
-    evidence = Evidence.of(activations, settings)
+    first, stop = locate(activations, score, settings, steering)
+    piece = activations.between(first, stop)
+    evidence = Evidence.of(piece, settings)
     outline, refined = follow(evidence, score, settings, steering)
     key = outline.guess.transposition
     nothing = Result(
@@ -54,14 +58,13 @@ def align(
     if not refined or not len(activations.sounding):
         return nothing
 
-    passages = [each.passage for each in refined]
     trust = trust_of(clues_of(refined, evidence, outline))
-    confidences = np.split(
-        trust.onsets, np.cumsum([len(passage.midi_times) for passage in passages[:-1]], dtype=int)
-    )
-    segments = segments_of(
-        list(zip(passages, confidences, strict=True)), score, activations.duration, steering
-    )
+    if (scraps := trust.scraps()) and not steering.anchors:
+        refined = [each for index, each in enumerate(refined) if index not in scraps]
+        trust = trust_of(clues_of(refined, evidence, outline))
+    passages = [each.passage for each in refined]
+    segments = segments_of(list(zip(passages, trust.onsets, strict=True)), score, piece.duration, steering)
+    segments = tuple(replace(each, audio_times=each.audio_times + first * FRAME_SECONDS) for each in segments)
     coverages = audio_coverage(segments, activations.sounding), midi_coverage(segments, score)
     verdict = verdict_of(trust, segments, *coverages)
     fits = part_fits(
@@ -84,22 +87,18 @@ def follow(
     evidence: Evidence, score: Score, settings: Settings, steering: Steering
 ) -> tuple[Outline, list[Refined]]:
     """Find the key, the passages played, and the time of each of their onsets."""
-    notes = (
-        score.notes if steering.parts is None else score.notes[np.isin(score.notes["part"], steering.parts)]
-    )
-    written, coarse = Voices.of(notes), CoarsePass(evidence, settings, steering)
+    written, coarse = steering.voices(score), CoarsePass(evidence, settings, steering)
 
     # Follow each likely key and tempo roughly, and learn from the best which parts are heard.
     likely = guesses(evidence, coarse.heard(FRAMES), written, settings, steering)
-    rough = max(
-        (coarse.outline(written, guess, FRAMES) for guess in likely), key=lambda outline: outline.gain
-    )
+    outlines = [coarse.outline(written, guess, FRAMES) for guess in likely]
+    rough = max(outlines, key=lambda outline: outline.gain)
     key = rough.guess.transposition
     fits = part_fits(evidence, written.transposed(key), rough.passages, len(score.parts), _ROUGH_SLACK)
     heard = reweighted(written, fits, settings)
 
     # Follow those parts closely enough to see their rhythm.
-    outline = coarse.outline(heard, rough.guess, settings.coarse_frames)
+    outline = coarse.outline(heard, rough.guess, settings.coarse_frames, rough)
     voices = heard.transposed(key)
     passages = bridged(outline.passages, voices)
     if steering.max_shift is not None:

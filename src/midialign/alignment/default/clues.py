@@ -24,6 +24,7 @@ class Clues:
     music: np.ndarray  # that this stretch of the recording plays this stretch of the score
     timing: np.ndarray  # that, if so, the onset is within NEAR_SECONDS
     shares: np.ndarray  # of the notes that are heard
+    ends: np.ndarray  # the row after each passage
 
 
 def clues_of(refined: list[Refined], evidence: Evidence, outline: Outline) -> Clues:
@@ -36,7 +37,8 @@ def clues_of(refined: list[Refined], evidence: Evidence, outline: Outline) -> Cl
     shares, wide = weights / weights.sum(), local[len(local) // 2 :]
     placed = np.count_nonzero(outline.fits) / len(outline.fits)
     overall = np.r_[wide @ shares, len(shares) ** -0.5, placed, np.log(len(refined)), drums**4]
-    return Clues(np.c_[local.T, np.tile(overall, (len(shares), 1))], np.hstack(timing).T, shares)
+    ends = np.cumsum([len(each.onsets.ticks) for each in refined])
+    return Clues(np.c_[local.T, np.tile(overall, (len(shares), 1))], np.hstack(timing).T, shares, ends)
 
 
 def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple[np.ndarray, np.ndarray]:

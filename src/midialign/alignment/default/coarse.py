@@ -19,6 +19,7 @@ from midialign.features.roll import Voices
 _BLOCK_ROWS = 128
 _MOST_CELLS = 25e6  # past this, a coarser pass goes first and confines the path
 _CONFINED_SECONDS = 45.0
+_CLEAR_GAIN, _CLEAR_SECONDS = 1.0, 12.0  # one passage that fits this well need only be searched this near
 _NEAR_SECONDS = 4.0
 _ANCHORED_SECONDS = 6.0  # this near an anchor, the path is kept from resting or jumping
 _ANCHORED_JUMPS, _ANCHORED_GAIN = 4.0, 1.0
@@ -48,57 +49,54 @@ class CoarsePass:
             self._heard[frames] = heard_steps(self.evidence, frames, self.settings)
         return self._heard[frames]
 
-    def outline(self, voices: Voices, guess: Guess, frames: int) -> Outline:
-        """The best path, in steps of `frames` of the network's frames."""
-        path, fits = self._path(voices.transposed(guess.transposition), guess.speed, frames)
-        step = frames * FRAME_SECONDS
-        return Outline(guess, _passages(path, step, guess.speed), path.gain / len(fits) + guess.prior, step, fits)
-
-    def _path(self, voices: Voices, speed: float, frames: int) -> tuple[Path, np.ndarray]:
-        settings, step = self.settings, frames * FRAME_SECONDS
-        heard, roll = standardized(
-            self.heard(frames), expected_roll(voices, step * speed, settings), step, settings
-        )
-        rows, columns = len(heard), roll.shape[1]
-        anchored = np.zeros(rows, bool)
+    def outline(self, voices: Voices, guess: Guess, frames: int, rough: Outline | None = None) -> Outline:
+        """The best path, in steps of `frames` of the network's frames. A clear `rough` one saves work."""
+        settings, step, max_shift = self.settings, frames * FRAME_SECONDS, self.steering.max_shift
+        roll = expected_roll(voices.transposed(guess.transposition), step * guess.speed, settings)
+        heard, roll = standardized(self.heard(frames), roll, step, settings)
+        times, columns = np.arange(len(heard)) * step, roll.shape[1]
+        anchored = np.zeros(len(times), bool)
         for _, audio_time in self.steering.anchors:
-            anchored |= np.abs(np.arange(rows) * step - audio_time) < _ANCHORED_SECONDS
+            anchored |= np.abs(times - audio_time) < _ANCHORED_SECONDS
         levels = (settings.rest_level - _ANCHORED_GAIN * anchored).astype(np.float32)[:, None]
-        lows, highs = self._bounds(voices, speed, frames, rows, columns)
+        guide, margin = self._confinement(voices, guess, frames, times, rough)
+        lows, highs = (np.array([guide - margin, guide + margin]) / step / guess.speed).clip(0, columns - 1)
 
         def blocks() -> Iterator[tuple[int, np.ndarray]]:
-            for first in range(0, rows, _BLOCK_ROWS):
+            for first in range(0, len(times), _BLOCK_ROWS):
                 block = slice(first, first + _BLOCK_ROWS)
-                low, high = int(lows[block].min()), int(highs[block].max())
+                low, high = int(lows[block].min()), int(highs[block].max()) + 1
                 gains = heard[block] @ roll[:, low:high]
                 gains -= levels[block]
-                np.maximum(gains, -settings.worst_fit, out=gains)
-                if self.steering.max_shift is not None:
-                    allowed = np.arange(low, high)
-                    gains[
-                        (allowed < lows[block, None]) | (allowed >= highs[block, None])
-                    ] = -settings.worst_fit
-                yield low, gains
+                if max_shift is not None:
+                    here = np.arange(low, high)
+                    gains[(here < lows[block, None]) | (here > highs[block, None])] = -np.inf
+                yield low, np.maximum(gains, -settings.worst_fit, out=gains)
 
-        path = best_path(blocks(), self._prices(voices, anchored, columns, step, speed))
-        return path, np.einsum("rk,kr->r", heard, roll[:, path.columns]) * (path.columns != NOWHERE)
+        path = best_path(blocks(), self._prices(voices, anchored, columns, step, guess.speed))
+        fits = np.einsum("rk,kr->r", heard, roll[:, path.columns]) * (path.columns != NOWHERE)
+        return Outline(
+            guess, _passages(path, step, guess.speed), path.gain / len(fits) + guess.prior, step, fits
+        )
 
-    def _bounds(
-        self, voices: Voices, speed: float, frames: int, rows: int, columns: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """For each row, the first column that the path may use, and the one after the last."""
+    def _confinement(
+        self, voices: Voices, guess: Guess, frames: int, times: np.ndarray, rough: Outline | None
+    ) -> tuple[np.ndarray, float]:
+        """For each of these recording `times`, a MIDI time, and how far from it the path may go."""
         step = frames * FRAME_SECONDS
-        guide, margin = np.zeros(rows), float(columns)
         if self.steering.max_shift is not None:
-            guide, margin = np.arange(rows) / speed, self.steering.max_shift / step + 1
-        elif rows * columns > _MOST_CELLS and columns * step > 4 * _CONFINED_SECONDS:
-            factor = int(np.sqrt(rows * columns / _MOST_CELLS)) + 1
-            rough, margin = self._path(voices, speed, frames * factor)[0].columns, _CONFINED_SECONDS / step
-            placed = np.flatnonzero(rough != NOWHERE)
-            guide = factor * np.interp(np.arange(rows) / factor, placed, rough[placed])
-        return np.clip(guide - margin, 0, columns - 1).astype(int), np.clip(
-            guide + margin + 1, 1, columns
-        ).astype(int)
+            return times, self.steering.max_shift + step
+        if rough and len(rough.passages) == 1 and rough.gain > _CLEAR_GAIN:
+            return rough.passages[0].to_midi(times), _CLEAR_SECONDS
+        length = voices.ends.max()
+        cells = len(times) * length / guess.speed / step
+        if cells > _MOST_CELLS and length > 4 * _CONFINED_SECONDS:
+            coarser = self.outline(voices, guess, frames * int(np.sqrt(cells / _MOST_CELLS) + 1))
+            if coarser.passages:
+                knots = np.hstack([[each.audio_times, each.midi_times] for each in coarser.passages])
+                return np.interp(times, *knots), _CONFINED_SECONDS
+            return times * guess.speed, _CONFINED_SECONDS
+        return times, np.inf
 
     def _prices(
         self, voices: Voices, anchored: np.ndarray, columns: int, step: float, speed: float
@@ -107,9 +105,8 @@ class CoarsePass:
         jump = settings.jump_price / step if steering.jumps and steering.max_shift is None else _FORBIDDEN
         pins = np.full(len(anchored), NOWHERE)
         for midi_time, audio_time in steering.anchors:
-            pins[min(round(audio_time / step), len(pins) - 1)] = min(
-                round(midi_time / step / speed), columns - 1
-            )
+            row = min(round(audio_time / step), len(pins) - 1)
+            pins[row] = min(round(midi_time / step / speed), columns - 1)
         times = np.arange(columns) * step * speed
         starts, stops = (
             np.clip([times - voices.starts[0], voices.starts[-1] - times], 0, 1) * settings.edge_price / step

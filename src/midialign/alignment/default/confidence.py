@@ -12,15 +12,20 @@ from midialign.alignment.result import Verdict
 from midialign.alignment.segment import Segment
 
 _MATCH_SHARE, _NO_MATCH_SHARE = 0.5, 0.15  # of the recording or of the MIDI, that the other explains
-_MATCH_CONFIDENCE = 0.5
+_MATCH_CONFIDENCE, _SCRAP_CONFIDENCE = 0.5, 0.15
 _MOST_PLAYINGS = 3  # of the same bars, that count toward explaining the recording
 
 
 @dataclass(frozen=True, eq=False)
 class Trust:
-    onsets: np.ndarray  # the chance that each is within 50 ms
+    onsets: list[np.ndarray]  # for each passage, the chance that each onset is within 50 ms
     confidence: float  # the same, averaged over the notes
     same_music: float  # the share of the notes whose passage is really being played
+
+    def scraps(self) -> list[int]:
+        """In the right piece, the passages that were placed on other sounds by chance."""
+        doubted = [index for index, chances in enumerate(self.onsets) if chances.mean() < _SCRAP_CONFIDENCE]
+        return doubted if self.confidence >= _MATCH_CONFIDENCE else []
 
 
 @cache
@@ -37,7 +42,7 @@ def trust_of(clues: Clues) -> Trust:
     """Is it the right piece; if so, is this passage being played here; if so, is the onset close?"""
     music = chance(clues.music, _weights()["piece"]) * chance(clues.music, _weights()["passage"])
     onsets = music * chance(clues.timing, _weights()["timing"])
-    return Trust(onsets, float(clues.shares @ onsets), float(clues.shares @ music))
+    return Trust(np.split(onsets, clues.ends[:-1]), float(clues.shares @ onsets), float(clues.shares @ music))
 
 
 def verdict_of(

@@ -45,7 +45,7 @@ class Evidence:
 
 
 def _probabilities(log_odds: np.ndarray) -> np.ndarray:
-    out = np.negative(log_odds)
+    out = np.negative(log_odds, order="C")
     np.exp(np.minimum(out, 30, out=out), out=out)
     out += 1
     return np.reciprocal(out, out=out)

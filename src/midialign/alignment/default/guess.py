@@ -32,26 +32,11 @@ def guesses(
     keys = np.arange(-6, 6) if steering.transposition is None else np.array([steering.transposition])
     keys = keys[np.abs(keys).argmin()][None] if voices.drum.all() else keys
     speeds = _SPEEDS if steering.max_shift is None else np.ones(1)
-    steps = heard.shape[1]
-    length = min(_PROBE_STEPS, steps)
-    starts = np.linspace(0, steps - length, min(_PROBES, 2 * steps // length) + 2)[1:-1].astype(int)
-    probes = np.hstack([heard[:, start : start + length] for start in starts])
-    roll = expected_roll(voices, FRAMES * FRAME_SECONDS, settings)
-    roll -= roll.mean(axis=1, keepdims=True)
-    roll = np.pad(roll, ((0, 0), (length // 2, int(length * speeds[-1]))))
-
-    # Pitch classes make a transposition a rotation. Drums do not turn with it.
-    classes = np.log(_classes(np.exp(probes)) / (PITCHES // 12))
-    expected = np.vstack([_classes(roll).reshape(24, -1), roll[2 * PITCHES :]])
-    fits, spread = np.empty((len(keys), len(speeds))), 0.0
-    for row, key in enumerate(keys):
-        turned = np.vstack([np.roll(classes, -key, axis=1).reshape(24, -1), probes[2 * PITCHES :]])
-        similar = turned.T @ expected
-        spread += similar[:, ::7].std() / len(keys)
-        fits[row] = _best_lines(similar, speeds, length).mean(axis=1) / length
-    fits /= spread + 1e-6
+    fits = _line_fits(heard, expected_roll(voices, FRAMES * FRAME_SECONDS, settings), keys, speeds)
     fits += settings.profile_weight * _profile_fits(evidence, voices, keys)[:, None]
-    priors = -settings.written_key_bonus * (keys != 0)[:, None] - settings.written_tempo_pull * np.abs(np.log2(speeds))
+    priors = -settings.written_key_bonus * (keys != 0)[:, None] - settings.written_tempo_pull * np.abs(
+        np.log2(speeds)
+    )
     fits += priors
 
     found: list[Guess] = []
@@ -65,6 +50,28 @@ def guesses(
     if fits[row, column] >= best - 3 * settings.rival_margin:
         found.append(Guess(int(keys[row]), 1.0, float(priors[row, column])))
     return found
+
+
+def _line_fits(heard: np.ndarray, roll: np.ndarray, keys: np.ndarray, speeds: np.ndarray) -> np.ndarray:
+    """(keys, speeds): how well stretches of the recording fit somewhere in the roll, in deviations."""
+    steps = heard.shape[1]
+    length = min(_PROBE_STEPS, steps)
+    # A recording much longer than the score gets more probes, and only the best of them count.
+    count = min(_PROBES * max(1, steps // (2 * roll.shape[1])), 2 * steps // length)
+    starts = np.linspace(0, steps - length, count + 2)[1:-1].astype(int)
+    probes = np.hstack([heard[:, start : start + length] for start in starts])
+    roll = np.pad(roll - roll.mean(axis=1, keepdims=True), ((0, 0), (length // 2, int(length * speeds[-1]))))
+
+    # Pitch classes make a transposition a rotation. Drums do not turn with it.
+    classes = np.log(_classes(np.exp(probes)) / (PITCHES // 12))
+    expected = np.vstack([_classes(roll).reshape(24, -1), roll[2 * PITCHES :]])
+    fits, spread = np.empty((len(keys), len(speeds))), 0.0
+    for row, key in enumerate(keys):
+        turned = np.vstack([np.roll(classes, -key, axis=1).reshape(24, -1), probes[2 * PITCHES :]])
+        similar = turned.T @ expected
+        spread += similar[:, ::7].std() / len(keys)
+        fits[row] = np.sort(_best_lines(similar, speeds, length))[:, -_PROBES:].mean(axis=1) / length
+    return fits / (spread + 1e-6)
 
 
 def _profile_fits(evidence: Evidence, voices: Voices, keys: np.ndarray) -> np.ndarray:

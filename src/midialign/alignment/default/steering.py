@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
 
+import numpy as np
+
 from midialign.errors import MidialignError
+from midialign.features.roll import Voices
 from midialign.midi.score import Score
 
 
@@ -17,6 +20,11 @@ class Steering:
     transposition: int | None = None
     jumps: bool = True
     parts: tuple[int, ...] | None = None  # the indices into Score.parts to listen for
+
+    def voices(self, score: Score) -> Voices:
+        """The notes to listen for."""
+        notes = score.notes
+        return Voices.of(notes if self.parts is None else notes[np.isin(notes["part"], self.parts)])
 
 
 def steering_of(
