@@ -70,10 +70,8 @@ def study(name, cases):
         ranking = f", area {area(confidences[:, 0], confidences[:, column]):.4f}" if column else ""
         print(f"  {kind}: mean confidence {confidences[:, column].mean():.3f}, {verdicts}{ranking}")
         for case, row in zip(cases, results, strict=True):
-            if row[column].verdict == ("match" if column else "no-match"):
-                print(
-                    f"    {case.name} against {Path(row[column].score.name).parent.name}: {row[column].verdict}"
-                )
+            if (result := row[column]).verdict == ("match" if column else "no-match"):
+                print(f"    {case.name} against {Path(result.score.name).parent.name}: {result.verdict}")
     errors, chances = np.hstack(notes)
     if (errors > 0.1).any():
         print(f"  confidence is off by {np.abs(gaps).mean():.3f} on average")

@@ -4,7 +4,8 @@
 
 Each case is a folder with audio.*, score.mid and, where the times are known, truth.csv (midi_s,audio_s).
 Renderings are cleaner than records, so each is also aligned with another song playing over it or cut
-into it, as a short clip, and against a single part of its score. Wrong files come from the same folder of cases.
+into it, as a short clip, and against a single part of its score. Wrong files come
+from the same folder of cases.
 """
 
 import argparse

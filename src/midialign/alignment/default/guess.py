@@ -46,7 +46,7 @@ def guesses(
         found.append(Guess(int(keys[row]), float(speeds[column]), float(priors[row, column])))
         fits[row, max(column - 4, 0) : column + 5] = -np.inf
     # The probes may have fallen on silence or on drums, so the file as written gets its chance.
-    row, column = np.abs(keys).argmin(), len(speeds) // 2
+    row, column = int(np.abs(keys).argmin()), len(speeds) // 2
     if fits[row, column] >= best - 3 * settings.rival_margin:
         found.append(Guess(int(keys[row]), 1.0, float(priors[row, column])))
     return found
