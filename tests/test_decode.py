@@ -61,6 +61,13 @@ def test_channels_from_files_and_arrays(tmp_path, sound, gains):
         assert_same(as_recording(audio, RATE).samples, sound)
 
 
+def test_tags_that_are_not_utf_8(tmp_path, sound):
+    path = music.write_audio(tmp_path / "a.wav", sound, 48000)
+    assert b"Lavf" in path.read_bytes()[:100]
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"caf\xe9", 1))
+    assert_same(decode(path, RATE).samples, sound)
+
+
 def test_integer_arrays(sound):
     for samples in [(sound * 32767).astype("i2"), (sound * 127 + 128).astype("u1")]:
         assert_same(as_recording((samples, 48000), RATE).samples, sound)

@@ -16,6 +16,8 @@ from midialign.files import PathLike, open_input
 
 _PROGRESS_SECONDS = 1200
 _RESAMPLING = {"filter_size": "16"}  # half FFmpeg's default: twice as fast, with a softer top edge
+# PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8 unless told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 _RATES = range(1000, 768_001)
 _QUIET = 10 ** (-45 / 10)  # of the loud moments' power
 _OPPOSED = 0.25  # sides whose sum has under this share of their difference's energy are wired in opposition
@@ -65,7 +67,7 @@ def open_frames(path: PathLike, lost_times: list[float]) -> Iterator[Iterator[av
             raise MidialignError(f"{name} is a MIDI file, but it was given as the recording")
         try:
             # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
-            with av.open(file, options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container:
+            with av.open(file, options={"protocol_whitelist": "none"}, **_ANY_TAGS) as container:
                 yield _blocks(frames_of(container, name, lost_times))
         except av.FFmpegError as error:
             raise MidialignError(f"{name} is not a recording that can be read: {error.strerror}") from error
