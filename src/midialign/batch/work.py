@@ -3,7 +3,6 @@
 import errno
 import hashlib
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +13,6 @@ from midialign.journal import Record
 
 if TYPE_CHECKING:
     from midialign.alignment.result import Result
-
-_NEED_A_MATCH = ("output", "notes", "beats", "bars")  # other programs would take these for the truth
 
 
 @dataclass(frozen=True)
@@ -35,26 +32,27 @@ def align_pair(folder: Path, options: Options, pair: Pair) -> Record:
     from midialign.anchors import read_anchors
     from midialign.api import align
     from midialign.midi.score import read_midi
+    from midialign.report.outputs import writers
 
     score = read_midi(pair.midi)
     anchors = read_anchors(pair.anchors, score) if pair.anchors else []
     result = align(pair.audio, score, anchors=anchors or None, **options.aligner)
-    accepted = result.verdict != "no-match" or (options.force and result.segments)
-    wanted = {"result", "output", *options.extras}.difference(() if accepted else _NEED_A_MATCH)
-    kinds, font = [kind for kind in SUFFIXES if kind in wanted], options.aligner.get("soundfont")
-    writers: dict[str, Any] = {
-        "result": result.save,
-        "wav": result.write_recording,
-        "listen": partial(result.write_listen, clicks=options.clicks, soundfont=font),
-        "report": partial(result.write_report, anchors=anchors, soundfont=font),
-        "output": partial(result.write_midi, keep_key=options.keep_key),
-    }
+    allowed = writers(
+        result,
+        force=options.force,
+        keep_key=options.keep_key,
+        clicks=options.clicks,
+        anchors=anchors,
+        soundfont=options.aligner.get("soundfont"),
+    )
+    allowed["result"] = allowed.pop("save")
+    kinds = [kind for kind in SUFFIXES if kind in allowed and kind in ("result", "output", *options.extras)]
     figures = _figures(result)
-    for kind in SUFFIXES.keys() - wanted:  # an earlier alignment's
+    for kind in SUFFIXES.keys() - kinds:  # an earlier alignment's
         file_of(folder, pair.name, kind).unlink(missing_ok=True)
     try:
         for kind in kinds:
-            (writers.get(kind) or getattr(result, f"write_{kind}"))(file_of(folder, pair.name, kind))
+            allowed[kind](file_of(folder, pair.name, kind))
     except MidialignError as error:
         if getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
             raise

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from midialign.alignment.default.curves import moving_mean
 from midialign.alignment.result import Result, Verdict
-from midialign.catalog.screening import local_mean
 from midialign.catalog.sketch import Sketch
 from midialign.catalog.windows import chances
 from midialign.features.activations import Activations
@@ -66,5 +66,5 @@ def _sounding(sketch: Sketch, result: Result, steps: int) -> np.ndarray:
 def _detail(roll: np.ndarray) -> np.ndarray:
     """(12, steps): what neither the chord of the moment nor the rhythm accounts for."""
     classes = roll.reshape(-1, 12, roll.shape[1]).sum(axis=0)
-    chords = local_mean(classes, _CHORD_STEPS) + 1e-4
+    chords = moving_mean(classes, _CHORD_STEPS // 2) + 1e-4
     return classes - chords * (classes.sum(axis=0) / chords.sum(axis=0))

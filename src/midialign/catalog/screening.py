@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from midialign.alignment.default.curves import moving_mean
 from midialign.catalog.sketch import Sketch
 from midialign.catalog.windows import chances
 from midialign.compiled import kernel
@@ -10,7 +11,7 @@ from midialign.features.grid import KICK, LOWEST_PITCH, PITCHES, SNARE, TICKS, c
 
 _FRAMES = 2  # to a step
 _EXCERPT_STEPS, _MOST_EXCERPTS = 324, 6  # of 30 s; each finds its own place in a song, so forms may differ
-_NEAR_STEPS = 40  # levels and means are taken over this much
+_NEAR_STEPS = 20  # levels and means are taken this far to each side
 _HELD_STEPS = 12  # the most of a note's length that counts
 _TONE_WEIGHT, _DRUM_WEIGHT = 0.8, 0.8  # against pitched onsets
 _OWN_PRIOR = 0.8  # higher discounts the pitches that sound all the time
@@ -38,7 +39,7 @@ class Screen:
         gains, total = np.empty((steps[-1] + 1, self.excerpts[0][0].shape[1]), np.float32), 0.0
         for onsets, held in self.excerpts:
             # Each passage is scaled by its own spread, or thick and repetitive songs would fit anything.
-            power = local_mean(_fill_gains(steps, rows, lengths, onsets, held, gains))
+            power = moving_mean(_fill_gains(steps, rows, lengths, onsets, held, gains), _NEAR_STEPS)
             total += _best_run(gains, (power + 0.1 * power.mean() + 1e-6) ** np.float32(-0.5), _BEND_PRICE)
         return total / len(self.excerpts) / gains.shape[1]
 
@@ -49,8 +50,8 @@ def _excerpt(activations: Activations, first: int, stop: int) -> tuple[np.ndarra
     onsets = chances(activations.onsets[: SNARE + 1, first * TICKS : stop * TICKS], _FRAMES * TICKS)
     onsets[:, 1:] += onsets[:, :-1].copy()  # a note may fall on either side of a step's edge
     heard = np.vstack([_evidence(tones), _evidence(onsets)])
-    heard -= local_mean(heard)  # so that sharing a key, or a chord, is worth nothing
-    power = local_mean(np.square(heard).mean(axis=0))
+    heard -= moving_mean(heard, _NEAR_STEPS)  # so that sharing a key, or a chord, is worth nothing
+    power = moving_mean(np.square(heard).mean(axis=0), _NEAR_STEPS)
     heard /= np.sqrt(power + 0.1 * power.mean() + 1e-4)
     heard[:PITCHES] *= _TONE_WEIGHT
     heard[PITCHES + KICK :] *= _DRUM_WEIGHT
@@ -63,16 +64,6 @@ def _evidence(likely: np.ndarray) -> np.ndarray:
     octaves += octaves.mean(axis=0)
     usual = _OWN_PRIOR * likely.mean(axis=1, keepdims=True) + (1 - _OWN_PRIOR) * likely.mean()
     return np.log(likely / (usual + 1e-5) + 2)
-
-
-def local_mean(values: np.ndarray, width: int = _NEAR_STEPS) -> np.ndarray:
-    """Along the last axis."""
-    size = values.shape[-1]
-    sums = np.zeros((*values.shape[:-1], size + 1))
-    np.cumsum(values, axis=-1, out=sums[..., 1:])
-    at = np.arange(size)
-    low, high = np.maximum(at - width // 2, 0), np.minimum(at + width // 2 + 1, size)
-    return np.ascontiguousarray((sums[..., high] - sums[..., low]) / (high - low), np.float32)
 
 
 @kernel

@@ -24,7 +24,6 @@ _OUTPUTS = {  # option: (metavar, help), in the order written
     "listen": ("OUT.wav", "Save a stereo check: the retimed MIDI left, the recording right."),
     "report": ("OUT.html", "Save a page on which to hear, see and mend the alignment."),
 }
-_NEED_A_MATCH = ("output", "notes", "beats", "bars")  # other programs would take these for the truth
 
 
 def _output_options(function: Any) -> Any:
@@ -66,6 +65,7 @@ def command(
     """
     from midialign.anchors import read_anchors
     from midialign.api import align
+    from midialign.report.outputs import writers
     from midialign.report.words import as_text, findings
 
     paths = {name: path for name in _OUTPUTS if (path := options.pop(name)) is not None}
@@ -79,24 +79,17 @@ def command(
 
     result = align(audio, score, anchors=pins or None, **options)
 
-    if result.verdict == "no-match" and not (force and result.segments):
-        why = "" if force else "; --force writes it anyway" * bool(result.segments)
+    allowed = writers(
+        result, force=force, keep_key=keep_key, clicks=clicks, anchors=pins, soundfont=soundfont
+    )
+    if "output" not in allowed:
+        why = "; --force writes it anyway" if result.segments else ""
         click.echo(f"No MIDI file was written, since the two do not match{why}.", err=True)
-        paths = {name: path for name, path in paths.items() if name not in _NEED_A_MATCH}
     elif output is None:
         _default_output(audio)  # it may have appeared in the meantime
-    writers = {
-        "output": lambda path: result.write_midi(path, keep_key=keep_key),
-        "save": result.save,
-        "notes": result.write_notes,
-        "beats": result.write_beats,
-        "bars": result.write_bars,
-        "wav": result.write_recording,
-        "listen": lambda path: result.write_listen(path, clicks=clicks, soundfont=soundfont),
-        "report": lambda path: result.write_report(path, anchors=pins, soundfont=soundfont),
-    }
+    paths = {name: path for name, path in paths.items() if name in allowed}
     for name, path in paths.items():
-        writers[name](path)
+        allowed[name](path)
 
     if as_json:
         click.echo(

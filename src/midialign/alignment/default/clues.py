@@ -61,9 +61,7 @@ def _of_passage(refined: Refined, evidence: Evidence, outline: Outline) -> tuple
     sums = [
         np.bincount(onsets.of_note, pitched * values) for values in (1, *own, *np.tanh(2 * (own - decoys)))
     ]
-    coarse = np.interp(
-        times, np.arange(len(outline.fits)) * outline.step, moving_mean(outline.fits[None], 2)[0]
-    )
+    coarse = np.interp(times, np.arange(len(outline.fits)) * outline.step, moving_mean(outline.fits, 2))
     unsure = np.log(1.003 - (refined.beliefs * close).sum(axis=1))
     paces = np.log(np.diff(times) + 0.05) - np.log(np.diff(passage.midi_times) * passage.pace + 0.05)
     lurch = np.abs(np.diff(np.pad(paces, 1, "edge")))

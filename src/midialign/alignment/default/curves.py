@@ -20,10 +20,11 @@ def smoothed(values: np.ndarray, width: float) -> np.ndarray:
 
 
 def moving_mean(values: np.ndarray, reach: int) -> np.ndarray:
-    """Along each row, the mean of the values up to `reach` away."""
-    out = np.empty(values.shape, np.float32)
-    _slide(np.ascontiguousarray(values, np.float32), reach, out)
-    return out
+    """Along the last axis, the mean of the values up to `reach` away."""
+    rows = np.ascontiguousarray(np.atleast_2d(values), np.float32)
+    out = np.empty_like(rows)
+    _slide(rows, reach, out)
+    return out.reshape(values.shape)
 
 
 @kernel
