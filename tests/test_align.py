@@ -235,3 +235,19 @@ def test_any_scraps_give_a_sound_result(midi, seed):
     result = midialign.align((samples, RATE), midi(notes), max_shift=0.1 if seed % 5 == 0 else None)
     assert 0 <= result.confidence <= 1
     assert not result.segments or np.isfinite(errors(result, np.zeros((1, 2)))).all()
+
+
+def test_a_scale_of_eight_notes_aligns_from_time_zero(midi):
+    notes = np.array([(n / 2, n / 2 + 0.45, 60 + step, 90, 0) for n, step in enumerate([*music.SCALE, 12])])
+    audio, truth = take(passage(0, 4, 0.5, pace=1.2), notes=notes)
+    result = midialign.align(audio, midi(notes))
+    assert result.verdict != "no-match"
+    assert result.segments[0].midi_times[0] == 0
+    assert errors(result, truth).max() < 0.015
+
+
+def test_an_alignment_is_not_carried_over_to_another_song(midi):
+    result = midialign.align(take(WHOLE)[0], midi())
+    assert result.for_midi(midi(NOTES[:90] + np.array([0, 0, 2, 0, 0]))).verdict == "match"
+    with pytest.raises(MidialignError, match="does not seem to be the score"):
+        result.for_midi(midi(music.song(seed=5, bars=40)))

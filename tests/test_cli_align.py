@@ -175,3 +175,11 @@ def test_slow_imports_are_avoided(arguments, unwanted):
         [sys.executable, "-c", code, *arguments.split()], capture_output=True, text=True, check=True
     )
     assert not set(unwanted.split()) & set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize("option", ["-o", "--report", "--save"])
+def test_another_recording_is_not_replaced_by_a_slip(option):
+    Path("take2.mp3").write_bytes(b"sound")
+    done = run(f"align take.wav song.mid {option} take2.mp3")
+    assert (done.exit_code, Path("take2.mp3").read_bytes()) == (2, b"sound")
+    assert "take2.mp3 is named like a recording" in done.stderr

@@ -21,7 +21,7 @@ def result(tmp_path_factory):
 
 def read_sound(path):
     with av.open(str(path)) as file:
-        rate, planar = file.streams.audio[0].rate, av.AudioResampler("fltp")
+        rate, planar = file.streams.audio[0].codec_context.sample_rate, av.AudioResampler("fltp")
         return np.hstack(
             [out.to_ndarray() for frame in file.decode(audio=0) for out in planar.resample(frame)]
         ), rate

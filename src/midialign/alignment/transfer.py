@@ -3,9 +3,12 @@
 import numpy as np
 
 from midialign.alignment.segment import Segment
+from midialign.errors import MidialignError
+from midialign.limits import MAX_SECONDS
 from midialign.midi.score import Score
 
 _SAME_SECONDS = 0.005
+_SAME_NOTES_SHARE, _SAME_LENGTH_SHARE = 0.5, 0.03
 _ROUNDING_SECONDS = 1e-9  # keeps a note on a segment's first knot inside it
 
 
@@ -16,7 +19,15 @@ def transferred(segments: tuple[Segment, ...], old: Score, new: Score) -> tuple[
     without the score's tempo changes.
     """
     old_onsets, new_onsets = np.unique(old.notes["start"]), np.unique(new.notes["start"])
-    if _agreeing(old_onsets, _through_quarters(new_onsets, new, old)) <= _agreeing(old_onsets, new_onsets):
+    by_seconds = _agreeing(old_onsets, _through_quarters(new_onsets, new, old)) <= _agreeing(
+        old_onsets, new_onsets
+    )
+    starts = new.notes["start"] if by_seconds else _through_quarters(new.notes["start"], new, old)
+    if not _same_music(old, starts, new.notes["pitch"]):
+        raise MidialignError(
+            f"{new.name} does not seem to be the score of {old.name}: neither its notes nor its length agree"
+        )
+    if by_seconds:
         return segments
     moved = []
     for segment in segments:
@@ -27,6 +38,16 @@ def transferred(segments: tuple[Segment, ...], old: Score, new: Score) -> tuple[
         knots = knots[rising]
         moved.append(Segment(midi_times[rising], segment.to_audio(knots), segment.confidence_at(knots)))
     return tuple(moved)
+
+
+def _same_music(old: Score, starts: np.ndarray, pitches: np.ndarray) -> bool:
+    """Whether these notes are largely the score's, in some key, or else a new part that ends with it."""
+    if abs(starts[-1] - old.notes["start"][-1]) <= _SAME_LENGTH_SHARE * old.duration:
+        return True
+    apart = 2 * MAX_SECONDS  # puts each pitch on a time line of its own
+    known = np.sort(old.notes["start"] + apart * old.notes["pitch"].astype(float))
+    shared = max(_agreeing(known, starts + apart * (pitches + float(key))) for key in range(-24, 25))
+    return shared >= _SAME_NOTES_SHARE * min(len(known), len(starts))
 
 
 def _through_quarters(times: np.ndarray, source: Score, target: Score) -> np.ndarray:

@@ -98,9 +98,9 @@ def _encode(file: Any, codec: str, frames: Iterable[av.AudioFrame], bits_per_cha
     rate = min((each for each in rates if each >= first.sample_rate), default=max(rates))
     layout = {1: "mono", 2: "stereo"}.get(first.layout.nb_channels, first.layout.name)
     stream = file.add_stream(codec, rate=rate, layout=layout, options=_CODEC_OPTIONS.get(codec, {}))
-    stream.bit_rate = bits_per_channel * first.layout.nb_channels
+    stream.codec_context.bit_rate = bits_per_channel * first.layout.nb_channels
     count = 0
-    for frame in resampled(chain([first], frames), stream.format.name, layout, rate):
+    for frame in resampled(chain([first], frames), stream.codec_context.format.name, layout, rate):
         frame.pts, frame.time_base, count = count, Fraction(1, rate), count + frame.samples
         file.mux(stream.encode(frame))
     file.mux(stream.encode(None))

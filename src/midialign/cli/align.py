@@ -11,6 +11,7 @@ from midialign.cli import NO_MATCH
 from midialign.cli.options import aligner_options, force_option, keep_key_option, output_option
 from midialign.errors import MidialignError, NotMidiError
 from midialign.files import open_input, refuse_inputs
+from midialign.folders import is_audio
 
 if TYPE_CHECKING:
     from midialign.midi.score import Score
@@ -83,10 +84,12 @@ def command(
         result, force=force, keep_key=keep_key, clicks=clicks, anchors=pins, soundfont=soundfont
     )
     if "output" not in allowed:
-        why = "; --force writes it anyway" if result.segments else ""
+        why = "; --force writes it anyway" if result.segments else ", and no note could be placed"
         click.echo(f"No MIDI file was written, since the two do not match{why}.", err=True)
     elif output is None:
         _default_output(audio)  # it may have appeared in the meantime
+    if result.verdict != "match" and options["max_shift"]:
+        click.echo("If the MIDI is further out than --max-shift allows, raise it or leave it out.", err=True)
     paths = {name: path for name, path in paths.items() if name in allowed}
     for name, path in paths.items():
         allowed[name](path)
@@ -108,7 +111,7 @@ def _read_score(midi: str) -> "Score":
     try:
         return read_midi(midi)
     except NotMidiError:
-        if _is_audio(midi):
+        if _decodes(midi):
             raise MidialignError(
                 f"{midi} is audio, but it was given as the MIDI file. "
                 "The order is: midialign align AUDIO MIDI"
@@ -116,7 +119,7 @@ def _read_score(midi: str) -> "Score":
         raise
 
 
-def _is_audio(path: str) -> bool:
+def _decodes(path: str) -> bool:
     from midialign.audio.decode import open_frames
 
     try:
@@ -138,6 +141,14 @@ def unused(default: Path) -> str:
     return str(default)
 
 
+def refuse_audio_name(path: str) -> None:
+    """A slip such as `-o take2.mp3` must not cost a recording."""
+    if is_audio(Path(path)):
+        raise MidialignError(
+            f"{path} is named like a recording, but it would hold no sound; for that, use --listen"
+        )
+
+
 def _check_outputs(paths: dict[str, str], inputs: list[str | None], soundfont: str | None) -> None:
     """Refuse before the work what would otherwise fail after it."""
     from midialign.audio.encode import audio_format
@@ -156,6 +167,8 @@ def _check_outputs(paths: dict[str, str], inputs: list[str | None], soundfont: s
             raise MidialignError(f"{path} cannot be written: its folder {cause}")
         if name in ("wav", "listen"):
             audio_format(path)
+        else:
+            refuse_audio_name(path)
     if soundfont:
         from midialign.audio.soundfont import read_soundfont
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from midialign.cli import NO_MATCH
-from midialign.cli.align import unused
+from midialign.cli.align import refuse_audio_name, unused
 from midialign.cli.options import force_option, keep_key_option, output_option
 from midialign.files import refuse_inputs
 
@@ -28,6 +28,7 @@ def command(saved: str, midi: str, output: str | None, force: bool, keep_key: bo
     result = original.for_midi(midi)
     output = unused(Path(midi).with_suffix(".aligned.mid")) if output is None else output
     refuse_inputs(output, [saved, original.score.name])
+    refuse_audio_name(output)
     if result.verdict == "no-match" and not force:
         click.echo(
             f"No MIDI file was written, since {saved} is a no-match; --force writes it anyway.", err=True

@@ -70,7 +70,7 @@ def align(
     fits = part_fits(
         evidence, Voices.of(score.notes).transposed(key), passages, len(score.parts), _FINE_SLACK
     )
-    absent = np.flatnonzero((fits < settings.absent_threshold) & (verdict != "no-match"))
+    absent = np.flatnonzero((fits < settings.absent_threshold) & (verdict == "match"))
     return replace(
         nothing,
         segments=segments,

@@ -33,10 +33,10 @@ def segments_of(
             _opening(passage, score, earliest),
             _closing(passage, score, latest, following is not None),
         )
-        midi_times, audio_times = np.c_[start, [passage.midi_times, passage.audio_times], stop]
-        segment = _steered(
-            Segment(midi_times, audio_times, np.pad(confidences, 1, "edge")), passage, steering
-        )
+        inner = passage.midi_times > start[0] + _HAIR  # the first knot may be the first onset itself
+        midi_times, audio_times = np.c_[start, [passage.midi_times[inner], passage.audio_times[inner]], stop]
+        chances = np.interp(midi_times, passage.midi_times, confidences)
+        segment = _steered(Segment(midi_times, audio_times, chances), passage, steering)
         ramp = 1e-7 * np.arange(len(segment.audio_times))
         audio_times = np.maximum.accumulate(np.maximum(segment.audio_times - ramp, earliest)) + ramp
         segments.append(replace(segment, audio_times=audio_times))
@@ -84,9 +84,7 @@ def _opening(passage: Passage, score: Score, earliest: float) -> tuple[float, fl
     first = np.searchsorted(starts, passage.start)
     bar = bar_times[np.searchsorted(bar_times, starts[first], "right") - 1] if first else 0.0
     wanted = bar if not first or starts[first - 1] < bar else starts[first]
-    midi_time = min(
-        max(wanted, float(passage.to_midi(earliest))), starts[first], passage.midi_times[0] - _HAIR
-    )
+    midi_time = min(max(wanted, float(passage.to_midi(earliest))), starts[first], passage.midi_times[0])
     return midi_time, max(float(passage.to_audio(midi_time)), earliest)
 
 

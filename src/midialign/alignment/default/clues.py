@@ -14,6 +14,7 @@ from midialign.features.roll import Voices
 
 NEAR_SECONDS = 0.05  # an onset this close to the truth counts as right
 _SLACK_TICKS = 2
+_FEWEST_ONSETS = 20  # calibration has hardly seen fewer, so its penalty for brevity stops growing here
 _PRIOR_ONSETS = 12  # with few onsets, even a good fit may be chance
 
 
@@ -36,7 +37,9 @@ def clues_of(refined: list[Refined], evidence: Evidence, outline: Outline) -> Cl
     drums = sum(each.onsets.voices.weights @ each.onsets.voices.drum for each in refined) / weights.sum()
     shares, wide = weights / weights.sum(), local[len(local) // 2 :]
     placed = np.count_nonzero(outline.fits) / len(outline.fits)
-    overall = np.r_[wide @ shares, len(shares) ** -0.5, placed, np.log(len(refined)), drums**4]
+    overall = np.r_[
+        wide @ shares, max(len(shares), _FEWEST_ONSETS) ** -0.5, placed, np.log(len(refined)), drums**4
+    ]
     ends = np.cumsum([len(each.onsets.ticks) for each in refined])
     return Clues(np.c_[local.T, np.tile(overall, (len(shares), 1))], np.hstack(timing).T, shares, ends)
 

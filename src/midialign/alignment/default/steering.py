@@ -74,7 +74,9 @@ def _parts(tracks: Iterable[int | str], score: Score) -> tuple[int, ...]:
         found = {n for n, part in enumerate(score.parts) if wanted == str(part.track + 1)}
         found = found or {n for n, part in enumerate(score.parts) if wanted == part.name.casefold()}
         if not found:
-            known = ", ".join(dict.fromkeys(f"{part.track + 1} {part.name!r}" for part in score.parts))
+            known = ", ".join(
+                dict.fromkeys(f"{part.track + 1} {part.name or '(unnamed)'}" for part in score.parts)
+            )
             raise MidialignError(f"{score.name} has no track {track!r} with notes. It has: {known}")
         chosen |= found
     if not chosen:
