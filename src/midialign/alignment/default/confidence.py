@@ -12,7 +12,8 @@ from midialign.alignment.result import Verdict
 from midialign.alignment.segment import Segment
 
 _MATCH_SHARE, _NO_MATCH_SHARE = 0.5, 0.15  # of the recording or of the MIDI, that the other explains
-_MATCH_CONFIDENCE, _SCRAP_CONFIDENCE = 0.5, 0.15
+_MATCH_CONFIDENCE = 0.7  # another song on the same three chords often reaches 0.5
+_BELIEVED_CONFIDENCE, _SCRAP_CONFIDENCE = 0.5, 0.15
 _MOST_PLAYINGS = 3  # of the same bars, that count toward explaining the recording
 
 
@@ -25,7 +26,7 @@ class Trust:
     def scraps(self) -> list[int]:
         """In the right piece, the passages that were placed on other sounds by chance."""
         doubted = [index for index, chances in enumerate(self.onsets) if chances.mean() < _SCRAP_CONFIDENCE]
-        return doubted if self.confidence >= _MATCH_CONFIDENCE else []
+        return doubted if self.confidence >= _BELIEVED_CONFIDENCE else []
 
 
 @cache
