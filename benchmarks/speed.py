@@ -149,6 +149,8 @@ def show(label, process, python=None):
 
 
 def main(peers, only):
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # pip compiles what it installs
+    sys.dont_write_bytecode = False
     if not Path("pairs.csv").exists():
         make_inputs()
     for out in ("command", "python"):

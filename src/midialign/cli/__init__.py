@@ -3,6 +3,8 @@
 A subcommand's module imports the library inside its function, so that `--help` stays quick.
 """
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -42,6 +44,9 @@ class _Commands(click.Group):
 def main() -> None:
     """Put a MIDI file in time with a recording, or find the MIDI file for a recording."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our products are too small to gain from threads
+    # Loading numba makes many lasting objects. Searching them for garbage takes a quarter of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("midialign")
     logger.setLevel(logging.INFO)
     logger.handlers = [logging.StreamHandler(sys.stderr)]
