@@ -222,7 +222,8 @@ def test_the_papers_method_ranks_every_song_by_its_score(copy):
     assert len(hits) == 3 and hits[0].midi.name == "7.mid"
     assert [hit.score for hit in hits] == pytest.approx(sorted(hit.result.paper_score for hit in hits))
     (found,) = match_many(copy / "catalog", audio, method="paper", top=5, workers=1)
-    assert found["matches"] == [hit.summary() for hit in hits]
+    # Another process may round the last printed digit the other way.
+    assert found["matches"] == [pytest.approx(hit.summary(), abs=2e-4) for hit in hits]
 
 
 def random_sketch(rng, count=200):
