@@ -54,8 +54,7 @@ def align(
         MidialignError: An input cannot be read, or an option makes no sense. A wrong pair is not an
             error: its verdict is "no-match".
     """
-    if method not in ("default", "paper"):
-        raise MidialignError(f"the method must be 'default' or 'paper', not {method!r}")
+    check_method(method)
     score = as_score(midi)
     steering = steering_of(score, anchors, max_shift, transposition, jumps, tracks)
     with _one_thread():
@@ -81,6 +80,11 @@ def align(
     damage += [f"{score.name}: {fault}" for fault in score.file.damage]
     source = Path(audio).absolute() if isinstance(audio, str | os.PathLike) else audio
     return replace(result, damage=tuple(damage), recording=source)
+
+
+def check_method(method: str) -> None:
+    if method not in ("default", "paper"):
+        raise MidialignError(f"the method must be 'default' or 'paper', not {method!r}")
 
 
 def _tell(step: str, recording: Recording) -> None:

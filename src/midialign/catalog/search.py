@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from threadpoolctl import ThreadpoolController
 
 from midialign.alignment import default
+from midialign.api import check_method
 from midialign.audio.decode import as_recording
 from midialign.catalog.hits import Hit
 from midialign.catalog.judging import RIVAL_RANK, VERDICTS, Judge, judged
@@ -90,8 +91,7 @@ class Catalog:
 
 
 def check_options(top: int, method: str) -> None:
-    if method not in ("default", "paper"):
-        raise MidialignError(f"the method must be 'default' or 'paper', not {method!r}")
+    check_method(method)
     if not isinstance(top, int) or top < 1:
         raise MidialignError(f"the number of hits must be a whole number from 1 up, not {top!r}")
 

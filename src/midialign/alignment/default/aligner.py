@@ -11,7 +11,6 @@ from midialign.alignment.default.coarse import CoarsePass, Outline
 from midialign.alignment.default.confidence import trust_of, verdict_of
 from midialign.alignment.default.evidence import Evidence
 from midialign.alignment.default.fine import FinePass, Refined
-from midialign.alignment.default.guess import FRAMES, guesses
 from midialign.alignment.default.locate import locate
 from midialign.alignment.default.parts import part_fits, reweighted
 from midialign.alignment.default.passage import Passage
@@ -67,10 +66,11 @@ def align(
     segments = tuple(replace(each, audio_times=each.audio_times + first * FRAME_SECONDS) for each in segments)
     coverages = audio_coverage(segments, activations.sounding), midi_coverage(segments, score)
     verdict = verdict_of(trust, segments, *coverages)
-    fits = part_fits(
-        evidence, Voices.of(score.notes).transposed(key), passages, len(score.parts), _FINE_SLACK
-    )
-    absent = np.flatnonzero((fits < settings.absent_threshold) & (verdict == "match"))
+    absent: list[int] = []
+    if verdict == "match":
+        voices = Voices.of(score.notes).transposed(key)
+        fits = part_fits(evidence, voices, passages, len(score.parts), _FINE_SLACK)
+        absent = np.flatnonzero(fits < settings.absent_threshold).tolist()
     return replace(
         nothing,
         segments=segments,
@@ -79,7 +79,7 @@ def align(
         audio_coverage=coverages[0],
         midi_coverage=coverages[1],
         transposition=key,
-        absent_parts=tuple(map(int, absent)),
+        absent_parts=tuple(absent),
     )
 
 
@@ -90,9 +90,7 @@ def follow(
     written, coarse = steering.voices(score), CoarsePass(evidence, settings, steering)
 
     # Follow each likely key and tempo roughly, and learn from the best which parts are heard.
-    likely = guesses(evidence, coarse.heard(FRAMES), written, settings, steering)
-    outlines = [coarse.outline(written, guess, FRAMES) for guess in likely]
-    rough = max(outlines, key=lambda outline: outline.gain)
+    rough = max(coarse.rough_outlines(written), key=lambda outline: outline.gain)
     key = rough.guess.transposition
     fits = part_fits(evidence, written.transposed(key), rough.passages, len(score.parts), _ROUGH_SLACK)
     heard = reweighted(written, fits, settings)

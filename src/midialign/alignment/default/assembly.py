@@ -65,10 +65,7 @@ def _across_pauses(pieces: list[Knots]) -> list[Knots]:
 
 
 def _resumes(before: Passage, after: Passage) -> bool:
-    skipped, waited = (
-        after.midi_times[0] - before.midi_times[-1],
-        after.audio_times[0] - before.audio_times[-1],
-    )
+    skipped, waited = before.gap_to(after)
     nothing_between = after.start <= before.stop + _PAUSE_ON
     return (
         after.stop > before.stop

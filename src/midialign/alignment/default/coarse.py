@@ -7,7 +7,7 @@ import numpy as np
 
 from midialign.alignment.default.curves import rising, smoothed
 from midialign.alignment.default.evidence import Evidence
-from midialign.alignment.default.guess import Guess
+from midialign.alignment.default.guess import FRAMES, Guess, guesses
 from midialign.alignment.default.passage import Passage
 from midialign.alignment.default.settings import Settings
 from midialign.alignment.default.similarity import expected_roll, heard_steps, standardized
@@ -44,16 +44,21 @@ class CoarsePass:
         self.evidence, self.settings, self.steering = evidence, settings, steering
         self._heard: dict[int, np.ndarray] = {}
 
-    def heard(self, frames: int) -> np.ndarray:
+    def _heard_at(self, frames: int) -> np.ndarray:
         if frames not in self._heard:
             self._heard[frames] = heard_steps(self.evidence, frames, self.settings)
         return self._heard[frames]
+
+    def rough_outlines(self, voices: Voices) -> list[Outline]:
+        """One for each likely key and tempo."""
+        likely = guesses(self.evidence, self._heard_at(FRAMES), voices, self.settings, self.steering)
+        return [self.outline(voices, guess, FRAMES) for guess in likely]
 
     def outline(self, voices: Voices, guess: Guess, frames: int, rough: Outline | None = None) -> Outline:
         """The best path, in steps of `frames` of the network's frames. A clear `rough` one saves work."""
         settings, step, max_shift = self.settings, frames * FRAME_SECONDS, self.steering.max_shift
         roll = expected_roll(voices.transposed(guess.transposition), step * guess.speed, settings)
-        heard, roll = standardized(self.heard(frames), roll, step, settings)
+        heard, roll = standardized(self._heard_at(frames), roll, step, settings)
         times, columns = np.arange(len(heard)) * step, roll.shape[1]
         anchored = np.zeros(len(times), bool)
         for _, audio_time in self.steering.anchors:

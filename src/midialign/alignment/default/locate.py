@@ -8,7 +8,6 @@ import numpy as np
 
 from midialign.alignment.default.coarse import CoarsePass, Outline
 from midialign.alignment.default.evidence import Evidence
-from midialign.alignment.default.guess import FRAMES, guesses
 from midialign.alignment.default.settings import Settings
 from midialign.alignment.default.steering import Steering
 from midialign.features.activations import Activations
@@ -27,10 +26,8 @@ def locate(activations: Activations, score: Score, settings: Settings, steering:
     spare = activations.duration - (1 + _SPARE_SHARE) * score.duration
     if spare < _SPARE_SECONDS or steering.anchors or steering.max_shift is not None:
         return whole
-    evidence, voices = Evidence.of(activations, settings), steering.voices(score)
-    coarse = CoarsePass(evidence, settings, steering)
-    likely = guesses(evidence, coarse.heard(FRAMES), voices, settings, steering)
-    _, start, stop, played = max(_best_run(coarse.outline(voices, guess, FRAMES)) for guess in likely)
+    coarse = CoarsePass(Evidence.of(activations, settings), settings, steering)
+    _, start, stop, played = max(map(_best_run, coarse.rough_outlines(steering.voices(score))))
     if played < _LEAST_SHARE * score.duration or activations.duration - (stop - start) < _SPARE_SECONDS:
         return whole
     return int(max(start - _MARGIN_SECONDS, 0) / FRAME_SECONDS), int((stop + _MARGIN_SECONDS) / FRAME_SECONDS)

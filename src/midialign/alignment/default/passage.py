@@ -27,6 +27,10 @@ class Passage:
         """Seconds of the recording in a second of the MIDI."""
         return float(np.ptp(self.audio_times) / np.ptp(self.midi_times))
 
+    def gap_to(self, after: "Passage") -> tuple[float, float]:
+        """Seconds of the MIDI, and of the recording, from the last knot to the first of `after`."""
+        return after.midi_times[0] - self.midi_times[-1], after.audio_times[0] - self.audio_times[-1]
+
     def passes(self, anchor: tuple[float, float]) -> bool:
         """Whether an anchor belongs to this passage, and not to another that plays the same bars."""
         return (

@@ -31,10 +31,7 @@ def bridged(passages: list[Passage], voices: Voices) -> list[Passage]:
 
 
 def _goes_on(before: Passage, after: Passage) -> bool:
-    skipped, waited = (
-        after.midi_times[0] - before.midi_times[-1],
-        after.audio_times[0] - before.audio_times[-1],
-    )
+    skipped, waited = before.gap_to(after)
     expected = skipped * max(before, after, key=lambda passage: len(passage.midi_times)).pace
     return skipped > 0 and abs(expected - waited) < _BRIDGE_SECONDS + _BRIDGE_SHARE * waited
 
