@@ -169,6 +169,8 @@ def check(score, passages, file):
     beats, downbeats = grid(read)
     assert distances(changes, beats).max() < 1e-6, "the tempo changes only on beats"
     times, rows = mapped(score.beats.times[:-1], passages)
+    roomy = (times > 0.051) & (np.diff(times, append=np.inf) > 0.051)  # a bar of 1/16 fits before and after
+    times, rows = times[roomy], rows[roomy]
     beat_error = distances(times, beats).max(initial=0)
     assert beat_error < 0.015
     assert distances(times[score.beats.numbers[rows] == 1], downbeats).max(initial=0) < 0.015

@@ -244,10 +244,3 @@ def test_a_scale_of_eight_notes_aligns_from_time_zero(midi):
     assert result.verdict != "no-match"
     assert result.segments[0].midi_times[0] == 0
     assert errors(result, truth).max() < 0.015
-
-
-def test_an_alignment_is_not_carried_over_to_another_song(midi):
-    result = midialign.align(take(WHOLE)[0], midi())
-    assert result.for_midi(midi(NOTES[:90] + np.array([0, 0, 2, 0, 0]))).verdict == "match"
-    with pytest.raises(MidialignError, match="does not seem to be the score"):
-        result.for_midi(midi(music.song(seed=5, bars=40)))

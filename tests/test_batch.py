@@ -1,6 +1,7 @@
 import csv
 import errno
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ import midialign
 from midialign import MidialignError, align_batch
 from midialign.batch.pairs import Pair, read_pairs
 from midialign.batch.summary import write_summary
-from midialign.cli import main
+from midialign.cli.group import commands
 from midialign.folders import claimed
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, 10 * RATE)
@@ -76,14 +77,14 @@ def test_a_typed_table_gives_a_row_a_pair_and_bad_pairs_stop_nothing(takes, tmp_
     (takes / "pairs.csv").write_text("\r\n".join([*lines, lines[2]]), encoding="utf-8-sig")
     out = tmp_path / "out"
     done = CliRunner().invoke(
-        main, ["batch", str(takes / "pairs.csv"), "-o", str(out), "--notes", "--workers", "1"]
+        commands, ["batch", str(takes / "pairs.csv"), "-o", str(out), "--notes", "--workers", "1"]
     )
     assert done.exit_code == 0 and "7 pair(s): 3 match, 0 unsure, 1 no-match, 3 error" in done.stdout
     rows = rows_of(out)
     assert [row["verdict"] for row in rows] == ["match", "match", "no-match", "", "", "", "match"]
     for row, cause in zip(rows[3:6], ["does not exist", "row 8: midi is empty", "go backwards"], strict=True):
         assert cause in row["error"]
-    assert rows[0] == rows[6] and rows[0]["output"] != rows[1]["output"]
+    assert rows[0] == rows[6] and rows[0]["Who"] == "é" and rows[0]["output"] != rows[1]["output"]
     for row, seed in zip(rows, (0, 1), strict=False):
         starts = midialign.read_midi(row["output"]).notes["start"]
         assert starts == pytest.approx(1 + 1.1 * song(seed, 8)[:, 0], abs=0.05)
@@ -234,3 +235,48 @@ def test_the_summary_lists_the_200_most_doubtful_and_keeps_names_as_text(tmp_pat
     assert [text.strip() for text in texts if name in text] == [f"{n}{name}" for n in range(1, 201)] + [
         name
     ] * 2
+
+
+def holds(folder, content):
+    return any(path.read_bytes() == content for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("change", ["another output", "another option", "a touched input", "a wrong input"])
+def test_edits_and_requested_files_survive_any_later_run(takes, tmp_path, here, change):
+    out, pairs = tmp_path / "out", [(takes / "0/take.wav", takes / "0/take.mid")]
+    align_batch(pairs, out, extras=["notes"])
+    (row,) = rows_of(out)
+    edited = [Path(row["output"]), out / "results.csv"]
+    for path in edited:
+        path.write_bytes(path.read_bytes() + b"checked by ear")
+    precious = [path.read_bytes() for path in [*edited, Path(row["notes"])]]
+    if change == "a touched input":
+        os.utime(pairs[0][0], (1e9, 1e9))
+    if change == "a wrong input":
+        write_audio(pairs[0][0], NOISE)
+    options = {"another output": {"extras": ["bars"]}, "another option": {"jumps": False}}.get(change, {})
+    assert align_batch(pairs, out, **options).set_aside == (1 if change == "another output" else 3)
+    assert all(holds(out, content) for content in precious)
+    assert align_batch(pairs, out, **options).set_aside == 0
+
+
+@pytest.mark.parametrize("moved", ["both", "the batch", "the inputs"])
+def test_a_moved_batch_keeps_its_pairs(takes, tmp_path, here, moved):
+    out, elsewhere = tmp_path / "out", tmp_path / "else/where"
+    elsewhere.mkdir(parents=True)
+    align_batch(takes, out)
+    names = [row["pair"] for row in rows_of(out)]
+    takes = takes if moved == "the batch" else takes.rename(elsewhere / "takes")
+    out = out if moved == "the inputs" else out.rename(elsewhere / "out")
+    assert align_batch(takes, out).kept == 3
+    assert [row["pair"] for row in rows_of(out)] == names
+
+
+def test_a_tables_own_columns_come_through(takes, tmp_path, here):
+    table = "ID,audio,midi,Verdict,Who\n007,0/take.wav,0/take.mid,good,pianiste âgée\n008,no.wav,0/take.mid"
+    (takes / "pairs.csv").write_text(table, encoding="cp1252")
+    align_batch(takes / "pairs.csv", tmp_path / "out")
+    found = [
+        [row[name] for name in ("ID", "verdict", "input_Verdict", "Who")] for row in rows_of(tmp_path / "out")
+    ]
+    assert found == [["007", "match", "good", "pianiste âgée"], ["008", "", "", ""]]

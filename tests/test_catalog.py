@@ -14,7 +14,7 @@ from midialign.audio.decode import as_recording
 from midialign.catalog import neighbours, screening, windows
 from midialign.catalog.sketch import Sketch
 from midialign.catalog.store import open_store
-from midialign.cli import main
+from midialign.cli.group import commands
 from midialign.features import activations
 from midialign.features.grid import PITCHES
 
@@ -27,7 +27,7 @@ def clip(seed, start=12, pace=1.0, transposition=0):
 
 
 def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +131,8 @@ def test_a_stopped_index_is_refused_until_it_is_finished(copy, monkeypatch):
     write_midi(copy / "midi/99.mid", song(99, BARS))
     with monkeypatch.context() as patch:
         patch.setattr("midialign.catalog.build.add_songs", stop)
-        assert run("index", copy / "midi", "-o", copy / "catalog").exit_code == 130
+        with pytest.raises(KeyboardInterrupt):
+            build_catalog(copy / "midi", copy / "catalog")
     with pytest.raises(MidialignError, match="not finished"):
         Catalog(copy / "catalog")
     assert build_catalog(copy / "midi", copy / "catalog").added == 0
@@ -149,6 +150,35 @@ def test_a_damaged_index_and_a_moved_library_are_mended_without_reading_again(co
     update = build_catalog(copy / "moved", copy / "catalog")
     assert (update.songs, update.added, update.changed) == (12, 0, 0)
     assert Catalog(copy / "catalog").match(copy / "clips/3.wav")[0].midi == copy / "moved/b/3.mid"
+
+
+@pytest.mark.parametrize("drive", ["midi", "midi/b"])
+@pytest.mark.parametrize("method", ["default", "paper"])
+def test_a_missing_drive_is_an_error_and_costs_nothing(copy, drive, method):
+    search = ("match", copy / "catalog", copy / "clips/3.wav", "-o", copy / "found.jsonl", "--method", method)
+    (copy / drive).rename(copy / "away")
+    (copy / drive).mkdir()
+    assert run(*search).exit_code == 2
+    assert "Is a drive missing?" in run("index", copy / "midi", "-o", copy / "catalog").stderr
+    (copy / drive).rmdir()
+    (copy / "away").rename(copy / drive)
+    assert run(*search).exit_code == 0
+    found = (copy / "found.jsonl").read_text()
+    assert json.loads(found)["matches"][0]["midi"].endswith("3.mid")
+    (copy / "clips").rename(copy / "away")
+    assert run(*search).exit_code == 2 and (copy / "found.jsonl").read_text() == found
+
+
+def test_titles_that_start_with_a_dot_are_indexed_but_not_a_systems_files(copy):
+    for name in (".45 Band/Song.mid", "...And Then.mid", "._0.mid", ".Trash-1000/old.mid"):
+        (copy / "midi" / name).parent.mkdir(exist_ok=True)
+        write_midi(copy / "midi" / name, song(len(name), 4))
+    assert build_catalog(copy / "midi", copy / "catalog").added == 2
+
+
+def test_a_hit_reports_damage(copy):
+    (midi := copy / "midi/b/3.mid").write_bytes(midi.read_bytes()[:-30])
+    assert "is cut short" in Catalog(copy / "catalog").match(copy / "clips/3.wav")[0].result.damage[0]
 
 
 def test_wrong_folders_and_newer_catalogs_are_refused(copy):

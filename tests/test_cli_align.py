@@ -13,9 +13,11 @@ import pytest
 from click.testing import CliRunner
 from results import result_of, segment
 
-from midialign.cli import main
+import midialign
+from midialign.cli.group import commands
 
 NOTES = music.song(seed=3, bars=12)
+NO_MEMORY = "there is not enough memory; close other programs, or use a shorter recording"
 PLAYED, _ = music.perform(NOTES, music.passage(0, 24, 1.5, pace=1.1, sway=0.05))
 
 
@@ -34,7 +36,7 @@ def _in_a_copy(inputs, tmp_path, monkeypatch):
 
 
 def run(line):
-    return CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    return CliRunner().invoke(commands, line.split(), catch_exceptions=False)
 
 
 def contents():
@@ -88,13 +90,13 @@ def test_the_steering_options_reach_the_aligner(monkeypatch):
 
     def align(audio, midi, **options):
         asked.update(options)
-        raise KeyboardInterrupt
+        raise MemoryError
 
     monkeypatch.setattr("midialign.api.align", align)
     Path("a.csv").write_text("bar,audio_s\n3,6.0\n")
     steering = "--anchors a.csv --max-shift 3 --transposition -2 --no-jumps --tracks 2,3 --tracks x"
     done = run(f"align take.wav song.mid {steering}")
-    assert (done.exit_code, done.stderr) == (130, "Stopped.\n")
+    assert (done.exit_code, done.stderr) == (2, f"Error: {NO_MEMORY}\n")
     wanted = {
         "anchors": [(4, 6)],
         "max_shift": 3,
@@ -148,11 +150,20 @@ def test_silence_is_no_match():
         ("take.wav song.mid --clicks", "give --listen"),
         ("take.wav song.mid --listen l.wav --soundfont back.csv", "back.csv"),
         ("take.wav song.mid --anchors back.csv", "rows 2 and 3"),
+        ("take.wav song.mid -o x.musicxml", "x.musicxml cannot be written as .musicxml"),
+        ("take.wav song.mid --bars x.srt", "x.srt cannot be written as .srt"),
+        ("take.wav song.mid --notes x.jams", "x.jams cannot be written as .jams"),
+        (f"take.wav song.mid -o {'é' * 128}.mid", "File name too long"),
+        (f"{'é' * 128}.wav song.mid", "File name too long"),
+        ("take.wav song.mid --settings zero.json", "zero.json: coarse_frames must be a whole number from 1"),
+        ("take.wav song.mid --anchors late.csv", "the anchor of bar 3 at 1:39.00 cannot be met"),
         ("take.wav song.mid --tracks Oboe", "no track 'Oboe'"),
     ],
 )
 def test_bad_input_gets_one_line_and_changes_nothing(line, message):
     Path("back.csv").write_text("midi_s,audio_s\n4,6\n2,8\n")
+    Path("late.csv").write_text("bar,audio_s\n3,99\n")
+    Path("zero.json").write_text('{"coarse_frames": 0}')
     Path("silence.aligned.mid").write_text("someone's edits")
     Path("link.wav").hardlink_to("take.wav")
     before = contents()
@@ -170,7 +181,7 @@ def test_bad_input_gets_one_line_and_changes_nothing(line, message):
     ],
 )
 def test_slow_imports_are_avoided(arguments, unwanted):
-    code = "import sys, midialign.cli as c; c.main(standalone_mode=False); print(*sys.modules)"
+    code = "import sys, midialign.cli.group as c; c.commands(standalone_mode=False); print(*sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", code, *arguments.split()], capture_output=True, text=True, check=True
     )
@@ -183,3 +194,44 @@ def test_another_recording_is_not_replaced_by_a_slip(option):
     done = run(f"align take.wav song.mid {option} take2.mp3")
     assert (done.exit_code, Path("take2.mp3").read_bytes()) == (2, b"sound")
     assert "take2.mp3 is named like a recording" in done.stderr
+
+
+def spawn(preamble, *arguments):
+    program = f"{preamble}\nfrom midialign.cli import main\nmain()"
+    return subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("module", ["click", "numba"])
+def test_ctrl_c_while_the_program_loads_gives_one_line(module):
+    press = f"event == 'import' and args[0] == {module!r} and signal.raise_signal(2)"
+    done = spawn(
+        f"import signal, sys; sys.addaudithook(lambda event, args: {press})", "align", "take.wav", "song.mid"
+    )
+    assert (done.returncode, done.stderr) == (130, "Stopped.\n")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no limit on the size of a file")
+@pytest.mark.parametrize("name", ["l.wav", "l.mp3"])
+def test_a_disk_that_fills_while_sound_is_encoded_gives_one_line(name):
+    assert run(f"align take.wav song.mid -o warm.mid --listen warm{name}").exit_code == 0
+    before = contents()
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))"
+    done = spawn(limit, "align", "take.wav", "song.mid", "--listen", name)
+    assert (done.returncode, done.stderr) == (2, f"Error: {name} cannot be written: File too large\n")
+    assert contents() == before
+
+
+def test_a_saved_result_records_the_version_and_the_options():
+    Path("s.json").write_text('{"jump_price": 9}')
+    run("align take.wav song.mid --save r.json --no-jumps --tracks 2,3 --settings s.json")
+    result = midialign.load_result("r.json")
+    assert (result.version, result.options["settings"]["jump_price"]) == (midialign.VERSION, 9)
+    assert (result.options["jumps"], result.options["tracks"]) == (False, [2, 3])
+
+
+def test_an_input_is_known_after_a_change_of_directory(monkeypatch):
+    result, before = midialign.align("take.wav", "song.mid"), Path("song.mid").read_bytes()
+    monkeypatch.chdir("..")
+    with pytest.raises(midialign.MidialignError, match="is an input"):
+        result.write_midi("here/song.mid")
+    assert Path("here/song.mid").read_bytes() == before

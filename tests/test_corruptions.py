@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from midialign import MidialignError, read_midi
 from midialign.audio.decode import decode
-from midialign.cli import main
+from midialign.cli.group import commands
 from midialign.lab import PRESETS, Corruption, corrupt
 
 
@@ -160,11 +160,11 @@ def test_the_command_writes_the_file_its_record_and_its_sound(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     before = music.write_midi(tmp_path / "song.mid", music.song(bars=4)).read_bytes()
     done = CliRunner().invoke(
-        main, "lab corrupt song.mid -o out.mid --preset none --crop-start 1 --audio out.wav"
+        commands, "lab corrupt song.mid -o out.mid --preset none --crop-start 1 --audio out.wav"
     )
     assert done.exit_code == 0 and "Cropped 0.0 to 0.8 s" in done.output
     assert json.loads((tmp_path / "out.truth.json").read_text())["record"]["settings"]["crop_start"] == 1
     assert decode("out.wav", 8000).duration == pytest.approx(read_midi("out.mid").duration + 1, abs=0.01)
-    refused = CliRunner().invoke(main, "lab corrupt song.mid -o ./song.mid")
+    refused = CliRunner().invoke(commands, "lab corrupt song.mid -o ./song.mid")
     assert refused.exit_code == 2 and "is an input" in refused.output
     assert (tmp_path / "song.mid").read_bytes() == before

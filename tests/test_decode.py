@@ -1,11 +1,16 @@
 """Every kind of recording gives the same samples at the same times."""
 
+import struct
+from fractions import Fraction
+
 import av
 import music
 import numpy as np
 import pytest
+from scipy.io import wavfile
 from scipy.signal import correlate, resample_poly
 
+import midialign
 from midialign import MidialignError
 from midialign.audio.decode import as_recording, decode
 
@@ -86,7 +91,83 @@ def test_a_damaged_packet_keeps_its_time(tmp_path, sound, name, codec, fill):
     path.write_bytes(data)
     recording = decode(path, RATE)
     assert_same(recording.samples, sound, likeness=0.8)
-    assert "1 damaged place" in recording.damage[0]
+    assert any("1 damaged place" in fault for fault in recording.damage)
+    assert ("later times may be off" in recording.damage[-1]) == name.endswith(".mp3")
+
+
+@pytest.mark.parametrize("count", [3, 6, 9, 18, 70])
+def test_every_channel_of_a_desk_is_heard(tmp_path, sound, count):
+    for channel in {0, 2, 3 % count, count - 1}:
+        samples = np.zeros((3 * 48000, count), "i2")
+        samples[:, channel] = 30000 * sound[: len(samples)]
+        wavfile.write(tmp_path / "desk.wav", 48000, samples)
+        assert_same(decode(tmp_path / "desk.wav", RATE).samples, sound[: len(samples)])
+
+
+def test_every_link_of_a_chained_ogg_is_heard(tmp_path, sound):
+    first = music.write_audio(tmp_path / "1.ogg", sound[:96000], 48000, "libopus")
+    second = music.write_audio(tmp_path / "2.ogg", [resample_poly(sound[96000:], 1, 2)] * 2, 24000, "flac")
+    (tmp_path / "chain.ogg").write_bytes(first.read_bytes() + second.read_bytes())
+    recording = decode(tmp_path / "chain.ogg", RATE)
+    assert_same(recording.samples, sound)
+    assert not recording.damage
+
+
+def write_tracks(path, *tracks, picture=False):
+    """Each track is a list of (seconds, samples at 48 kHz)."""
+    with av.open(path, "w") as file:
+        streams = [file.add_stream("pcm_s16le", rate=48000, layout="mono") for _ in tracks]
+        if picture:
+            video = file.add_stream("mpeg4", rate=10, width=32, height=32)
+            file.mux(video.encode(av.VideoFrame(32, 32, "yuv420p")) + video.encode(None))
+        for stream, pieces in zip(streams, tracks, strict=True):
+            for seconds, samples in pieces:
+                frame = av.AudioFrame.from_ndarray((30000 * samples[None]).astype("i2"), layout="mono")
+                frame.sample_rate, frame.pts, frame.time_base = 48000, 48000 * seconds, Fraction(1, 48000)
+                file.mux(stream.encode(frame))
+    return path
+
+
+def test_time_is_kept_over_a_dropout_of_minutes(tmp_path, sound):
+    recording = decode(write_tracks(tmp_path / "a.mkv", [(0, sound[:48000]), (200, sound)]), RATE)
+    assert_same(recording.samples[200 * RATE :], sound)
+    assert recording.damage == ("1 damaged place(s) became silence, the first at 1.0 s",)
+
+
+def test_a_silent_sound_track_is_passed_over(tmp_path, sound):
+    recording = decode(write_tracks(tmp_path / "a.mkv", [(0, 0 * sound)], [(0, sound)]), RATE)
+    assert_same(recording.samples, sound)
+    assert recording.damage == ("it has 2 sound tracks; only track 2 was heard",)
+
+
+@pytest.mark.parametrize(("picture", "offset"), [(True, 2), (False, None)])
+def test_the_offset_of_a_videos_sound_is_reported(tmp_path, sound, picture, offset):
+    path = write_tracks(tmp_path / "a.mkv", [(2, sound)], picture=picture)
+    result = midialign.align(path, music.write_midi(tmp_path / "a.mid", music.song(bars=4)))
+    assert (result.summary()["video_offset"], result.damage) == (offset, ())
+    assert ("2.00 s after the picture" in str(result)) == picture
+
+
+@pytest.mark.parametrize(
+    "name", ["wav pcm_s16le", "w64 pcm_s16le", "flac flac", "mp3 libmp3lame", "ogg libopus", "mka flac"]
+)
+def test_a_file_that_is_cut_short_is_reported(tmp_path, sound, name):
+    suffix, codec = name.split()
+    path = music.write_audio(tmp_path / f"a.{suffix}", sound, 48000, codec)
+    assert not decode(path, RATE).damage
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert "it is cut short" in decode(path, RATE).damage[0]
+
+
+def test_a_wav_header_that_counts_too_little_hides_nothing(tmp_path, sound):
+    path = music.write_audio(tmp_path / "a.wav", sound, 48000)
+    data = bytearray(path.read_bytes())
+    path.write_bytes(data + b"iXML" + struct.pack("<I", 99000) + bytes(99000))
+    assert not decode(path, RATE).damage
+    struct.pack_into("<I", data, data.index(b"data") + 4, 96000)
+    path.write_bytes(data)
+    assert_same((recording := decode(path, RATE)).samples, sound)
+    assert "counts only 1.0 s" in recording.damage[0]
 
 
 def write_silent_film(path):

@@ -14,7 +14,7 @@ from midialign import MidialignError, jobs, lab
 from midialign.alignment import default
 from midialign.alignment.paper import Spectra
 from midialign.alignment.settings_file import read_settings
-from midialign.cli import main
+from midialign.cli.group import commands
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -68,7 +68,7 @@ def cases(tmp_path_factory):
 
 
 def run(*arguments):
-    return CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
+    return CliRunner().invoke(commands, [str(each) for each in arguments], catch_exceptions=False)
 
 
 def test_a_data_set_lists_what_it_passed_over_and_stores_the_spectra_of_its_sound(dataset):

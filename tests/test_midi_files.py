@@ -8,6 +8,7 @@ import music
 import numpy as np
 import pretty_midi
 import pytest
+from results import result_of, segment
 
 import midialign
 from midialign import MidialignError
@@ -120,10 +121,10 @@ PLAIN = smf(SCALE)
         *["stray controller", "stray note", "SMPTE"],
     ],
 )
-def test_awkward_files_play_the_same_scale(data):
+def test_awkward_files_play_the_same_scale(data, request):
     score = read(data)
     assert score.notes[["start", "end", "pitch"]].tolist() == [(n / 2, n / 2 + 0.5, 60 + n) for n in range(8)]
-    assert not score.file.damage
+    assert bool(score.damage) == any(fault in request.node.name for fault in ("odd", "over 127", "stray"))
 
 
 def test_tempo_counts_in_any_track():
@@ -143,7 +144,7 @@ def test_tempo_counts_in_any_track():
 def test_damage_is_reported_and_the_rest_kept(data, notes, fault):
     score = read(data)
     assert len(score.notes) == notes
-    assert fault in score.file.damage[0]
+    assert fault in score.damage[0]
 
 
 @pytest.mark.parametrize(
@@ -180,7 +181,35 @@ def test_a_note_struck_again_before_its_off_on_one_tick_keeps_both_lengths():
 
 @pytest.mark.parametrize("ending", [b"", b"\xff\xff\x7f\x81\x30\0"])
 def test_a_note_that_never_ends_does_not_lengthen_the_piece(ending):
-    assert read(smf(SCALE, b"\0\x91\x30\x64" + ending)).duration == 4
+    score = read(smf(SCALE, b"\0\x91\x30\x64" + ending))
+    assert score.duration == 4 and "1 note(s) never end" in score.damage[0]
+
+
+def test_a_long_note_and_a_note_after_a_long_rest_are_music():
+    minutes = b"\x83\xc2\0"  # five of them
+    score = read(
+        smf(SCALE + b"\0\x90\x24\x64" + minutes + b"\x24\0" + minutes + b"\x30\x64" + minutes + b"\x30\0")
+    )
+    assert score.notes[["start", "end"]][-2:].tolist() == [(4, 304), (604, 904)]
+    assert not score.damage
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("shift_jis", ["メロディ", "ギター伴奏", "ベース"]),
+        ("cp1251", ["Мелодия", "Гитара", "Ударные"]),
+        ("euc_kr", ["멜로디", "기타 반주", "베이스"]),
+        ("latin1", ["Flûte traversière", "Guitare électrique", "Bass"]),
+        ("utf-8", ["Flûte", "ベース"]),
+    ],
+)
+def test_names_are_readable_and_keep_their_bytes(encoding, names):
+    payloads = [f"{name}\0".encode(encoding) for name in names]
+    data = smf(*(b"\0\xff\x03" + bytes([len(each)]) + each + SCALE for each in payloads))
+    assert [part.name for part in read(data).parts] == names
+    written = encode(result_of(read(data), segment(0, 4, 1)).retimed())
+    assert all(each in written for each in payloads)
 
 
 def test_bars_follow_the_time_signatures():

@@ -1,7 +1,7 @@
 import csv
 import io
 import json
-import shutil
+import re
 import threading
 import wave
 from contextlib import contextmanager
@@ -9,8 +9,10 @@ from http.client import HTTPConnection
 
 import numpy as np
 import pytest
+from chores import wait_until
 from click.testing import CliRunner
 from music import song, sound, write_audio, write_midi
+from playwright.sync_api import expect
 
 from midialign import MidialignError, align_batch
 from midialign.batch.folder import batch_journal
@@ -159,46 +161,79 @@ def test_the_command_prints_the_study_and_needs_both_kinds(tmp_path):
 
 
 @pytest.mark.browser
-def test_a_batch_is_rated_by_keyboard_in_a_browser(batch):
-    from playwright.sync_api import expect, sync_playwright
-
-    path, trouble = shutil.which("chromium") or shutil.which("google-chrome"), []
-    assert path, "the browser tests need chromium or google-chrome on PATH"
-    flags = [
-        "--disable-gpu",
-        "--disable-quic",
-        "--disable-background-networking",
-        "--disable-component-update",
-    ]
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=path, args=flags).new_page()
-        page.on("pageerror", lambda error: trouble.append(error))
-        with serving(batch) as server:
-            page.goto(server.url)
-            expect(page.locator("#time")).to_contain_text("/ 0:17")
-            if page.locator("#play").text_content() == "Play":
-                page.keyboard.press("Space")
-            expect(page.locator("#play")).to_have_text("Pause")
-            page.keyboard.press("ArrowRight")
-            expect(page.locator("#time")).to_contain_text("0:11 /")
-            page.keyboard.type("rbar 5 drags\n4")
-            expect(page.locator("#place")).to_have_text("Pair 2 of 3")
-            assert [(row["rating"], row["remark"]) for row in saved(batch)] == [("4", "bar 5 drags")]
-        page.keyboard.press("3")
-        expect(page.locator("#status")).to_contain_text("Not saved")
+def test_a_batch_is_rated_by_keyboard_in_a_browser(batch, page):
+    with serving(batch) as server:
+        page.goto(server.url)
+        expect(page.locator("#time")).to_contain_text("/ 0:17")
+        if page.locator("#play").text_content() == "Play":
+            page.keyboard.press("Space")
+        expect(page.locator("#play")).to_have_text("Pause")
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#time")).to_contain_text("0:11 /")
+        page.keyboard.type("rbar 5 drags\n4")
         expect(page.locator("#place")).to_have_text("Pair 2 of 3")
+        assert [(row["rating"], row["remark"]) for row in saved(batch)] == [("4", "bar 5 drags")]
+    page.wait_for_timeout(1500)
+    page.keyboard.press("3")
+    expect(page.locator("#status")).to_contain_text("Not saved")
+    expect(page.locator("#place")).to_have_text("Pair 2 of 3")
 
-        with serving(batch) as server:
-            page.goto(server.url)
-            for number, rating in ((2, "1"), (3, "5")):
-                expect(page.locator("#place")).to_have_text(f"Pair {number} of 3")
-                expect(page.locator("#audio")).to_have_text(server.state(number - 1)["audio"])
-                page.keyboard.press(rating)
-            expect(page.locator("#status")).to_contain_text("Every pair is rated")
-            page.keyboard.press("p")
-            expect(page.locator("[aria-pressed=true]")).to_contain_text("1")
-            page.keyboard.type("rlater\n")
-            expect(page.locator("#status")).to_have_text("Saved the remark.")
+    with serving(batch) as server:
+        page.goto(server.url)
+        page.keyboard.press("x")
+        expect(page.locator("#time")).to_contain_text("/ 0:17")
+        if page.locator("#play").text_content() == "Play":
+            page.click("#play")
+        for number, rating in ((2, "1"), (3, "5")):
+            expect(page.locator("#place")).to_have_text(f"Pair {number} of 3")
+            expect(page.locator("#audio")).to_have_text(server.state(number - 1)["audio"])
+            expect(page.locator("#time")).to_contain_text(re.compile("0:0[2-9] /"))
+            page.keyboard.press(rating)
+        expect(page.locator("#status")).to_contain_text("Every pair is rated")
+        page.keyboard.press("p")
+        expect(page.locator("[aria-pressed=true]")).to_contain_text("1")
+        page.keyboard.type("rlater\n")
+        expect(page.locator("#status")).to_have_text("Saved the remark.")
     assert [(row["rating"], row["remark"]) for row in saved(batch)[1:]] == [("1", "later"), ("5", "")]
-    assert not trouble
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("slip", ["double click", "key twice", "enter after a click"])
+def test_a_second_press_does_not_rate_the_next_pair(batch, page, slip):
+    with serving(batch) as server:
+        page.goto(server.url)
+        expect(page.locator("#time")).to_contain_text("/ 0:17")
+        page.keyboard.press("4") if slip == "key twice" else page.click("#scale [value='4']")
+        expect(page.locator("#place")).to_have_text("Pair 2 of 3")
+        if slip == "enter after a click":
+            expect(page.locator("#time")).to_contain_text("0:02 /")
+            page.keyboard.press("Enter")
+        else:
+            page.keyboard.press("4") if slip == "key twice" else page.click("#scale [value='4']")
+        page.wait_for_timeout(500)
+    assert [row["rating"] for row in saved(batch)] == ["4"]
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize("leave", ["move on", "reload"])
+def test_a_remark_on_an_unrated_pair_is_kept(batch, page, leave):
+    with serving(batch) as server:
+        page.goto(server.url)
+        expect(page.locator("#place")).to_have_text("Pair 1 of 3")
+        page.keyboard.type("rlate")
+        page.click("#next") if leave == "move on" else page.reload()
+        wait_until((batch / "ratings.csv").exists)
+        page.goto(server.url)
+        expect(page.locator("#remark")).to_have_value("late")
+        expect(page.locator("#count")).to_have_text("0 rated")
+
+
+@pytest.mark.browser
+def test_the_summary_is_readable_on_a_phone_and_tells_how_to_hear_the_worst_pairs(batch, page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((batch / "summary.html").as_uri())
+    assert page.locator("#errors .cause").bounding_box()["width"] > 250
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(page.locator("code").first).to_have_text("midialign rate --worst-first .")
+    with RatingServer(batch, worst_first=True) as server:
+        assert server.state()["audio"] == "wrong.wav"

@@ -52,3 +52,19 @@ def test_the_spectrogram_shows_a_tone_at_its_pitch_and_from_its_start(pitch):
         pitch, abs=0.1
     )
     assert 1 + 2 * np.argmax(image.max(axis=0) > 100) / columns == pytest.approx(2, abs=0.025)
+
+
+def test_the_command_is_quoted_for_every_shell(tmp_path):
+    def commands(name):
+        result = result_of(replace(compose(scale(8)), name=name), segment(0, 4, 0), recording=SILENCE)
+        found = written(result, tmp_path / "report.html")[1]["mending"]["commands"]
+        return {
+            shell: command.partition("recording ")[2].partition(" --")[0] for shell, command in found.items()
+        }
+
+    assert commands("Tom's (live) & more.mid") == {"": '"Tom\'s (live) & more.mid"'}
+    assert commands("it's $5 %OFF%.mid") == {
+        "macOS and Linux": "'it'\"'\"'s $5 %OFF%.mid'",
+        "PowerShell": "'it''s $5 %OFF%.mid'",
+        "Command Prompt": '"it\'s $5 "^%"OFF"^%".mid"',
+    }

@@ -3,23 +3,22 @@
 import json
 import re
 import shlex
-import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import music
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from results import performed, result_of, segment
 from retimed import compose, meta, scale
 
 import midialign
-from midialign.cli import main
+from midialign.cli.group import commands
 
 pytestmark = pytest.mark.browser
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 KEYS_WIDTH, FIRST_VIEW_SECONDS = 44, 16
 
 # Records what the page asks the browser to play: when each sound is first heard, and where its level is set.
@@ -36,18 +35,13 @@ AudioBufferSourceNode.prototype.start = function (when, offset = 0, length = thi
 """
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("google-chrome")
-    assert path, "the browser tests need chromium or google-chrome on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
-
-
 @pytest.fixture
 def visit(browser):
     """Opens a file offline. The test fails if the page logs anything or asks for another file."""
-    context, trouble = browser.new_context(offline=True, viewport={"width": 1280, "height": 900}), []
+    context, trouble = (
+        browser.new_context(offline=True, has_touch=True, viewport={"width": 1280, "height": 900}),
+        [],
+    )
 
     def open_page(path):
         page = context.new_page()
@@ -172,6 +166,90 @@ def test_pins_that_cross_cannot_be_saved(visit, report):
     expect(page.locator("#save")).to_be_enabled()
 
 
+def run_shown_command(page, downloads=1):
+    saved = []
+    page.on("download", lambda download: saved.append(download))
+    page.click("#save")
+    while len(saved) < downloads:
+        page.wait_for_timeout(50)
+    for each in saved:
+        assert not Path(each.suggested_filename).exists(), "a browser would save it under another name"
+        each.save_as(each.suggested_filename)
+    done = CliRunner().invoke(commands, [*shlex.split(page.inner_text("#commands code"))[1:], "--json"])
+    return json.loads(done.stdout)
+
+
+def test_the_shown_command_keeps_the_options_and_works_after_a_second_save(visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notes = music.song(bars=8)
+    music.write_audio("take.wav", music.sound(music.perform(notes, music.passage(0, 16, 1))[0], 2))
+    Path("scores").mkdir()
+    midi = music.write_midi(Path("scores/song.mid"), notes)
+    Path("s.json").write_text('{"jump_price": 9}')
+    options = "--keep-key --no-jumps --tracks 2,3 --settings s.json"
+    CliRunner().invoke(commands, f"align take.wav {midi} {options} --report r.html".split())
+    page = visit(tmp_path / "r.html")
+    press(page, "ArrowRight", "ArrowRight", "p")
+    assert page.inner_text("#inputs") == "take.wav, song.mid"
+    midi.rename("song.mid")
+    for _ in range(2):
+        press(page, "ArrowRight", "p")
+        assert "--keep-key --no-jumps" in page.inner_text(
+            "#commands"
+        ) and '--tracks "2,3"' in page.inner_text("#commands")
+        written = midialign.read_midi(run_shown_command(page, downloads=2)["output"])
+        assert (
+            written.notes["pitch"][written.notes["channel"] == 0].tolist()
+            == notes[notes[:, 4] == 0, 2].tolist()
+        )
+
+
+def test_a_pin_that_cannot_be_is_named_by_its_bar_and_time(visit, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    notes = music.song(bars=8)
+    music.write_audio("take.wav", music.sound(notes))
+    midialign.align("take.wav", music.write_midi("song.mid", notes), max_shift=0.1).write_report("r.html")
+    page = visit(tmp_path / "r.html")
+    page.fill("#pin-bar", "5")
+    press(page, "Enter")
+    with page.expect_download() as saved:
+        page.click("#save")
+    saved.value.save_as(saved.value.suggested_filename)
+    done = CliRunner().invoke(commands, shlex.split(page.inner_text("#commands code"))[1:])
+    assert "the anchor of bar 5 at 0:00.00" in done.stderr
+
+
+def shown_span(page):
+    """The seconds at the roll's two ends, found by clicking there."""
+    return [page.mouse.click(*on_roll(page, share)) or position(page) for share in (0.01, 0.99)]
+
+
+def test_the_roll_goes_on_following_after_a_zoom_with_the_wheel(visit, report):
+    page = visit(report)
+    page.click("#play")
+    page.mouse.move(*on_roll(page, 0.9))
+    page.keyboard.down("Control")
+    for _ in range(9):
+        page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    expect(page.locator("#place")).to_contain_text("Bar 1, beat 2", timeout=20_000)
+    paused = press(page, "Space")
+    start, stop = shown_span(page)
+    assert start - 0.1 < paused < stop + 0.1 < start + 2
+
+
+def test_a_pinch_zooms(visit, report):
+    page = visit(report)
+    session, (x, y) = page.context.new_cdp_session(page), on_roll(page, 0.5)
+    for kind, reach in [("touchStart", 50), ("touchMove", 100), ("touchMove", 200), ("touchEnd", 0)]:
+        fingers = [{"x": x + side * reach, "y": y, "id": side + 1} for side in (-1, 1) if reach]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+        position(page)
+    start, stop = shown_span(page)
+    assert stop - start == pytest.approx(FIRST_VIEW_SECONDS / 4, rel=0.05)
+    assert (start + stop) / 2 == pytest.approx(FIRST_VIEW_SECONDS / 2, abs=1)
+
+
 def test_a_dragged_bar_is_saved_and_the_shown_command_realigns(visit, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     notes = music.song(bars=8)
@@ -184,15 +262,12 @@ def test_a_dragged_bar_is_saved_and_the_shown_command_realigns(visit, tmp_path, 
     for step, seconds in [(page.mouse.down, 6.1), (page.mouse.up, 5.1)]:
         page.mouse.move(*on_roll(page, seconds / FIRST_VIEW_SECONDS, y=14), steps=3)
         step()
-    with page.expect_download() as saved:
-        page.click("#save")
-    saved.value.save_as(saved.value.suggested_filename)
-    done = CliRunner().invoke(main, [*shlex.split(page.inner_text("#command"))[1:], "--json"])
-    assert json.loads(done.stdout)["verdict"] == "match"
-    assert midialign.read_midi("my take.mended.mid").notes["start"] == pytest.approx(
+    said = run_shown_command(page)
+    assert said["verdict"] == "match"
+    assert midialign.read_midi(said["output"]).notes["start"] == pytest.approx(
         np.sort(played[:, 0]), abs=0.05
     )
-    expect(visit(tmp_path / "my take.mended.html").locator("#pins")).to_contain_text(
+    expect(visit((tmp_path / said["output"]).with_suffix(".html")).locator("#pins")).to_contain_text(
         re.compile(r"Bar 3 at 0:0(5\.0|4\.9)")
     )
 

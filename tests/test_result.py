@@ -137,7 +137,7 @@ def test_a_saved_result_loads_again_after_its_folder_moves(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 99}, "version 99"),
         ({"format": "other"}, "is not a midialign result"),
         ({"verdict": "<b>"}, "not a verdict"),
         ({"confidence": float("nan")}, "out of range"),
@@ -164,7 +164,8 @@ def test_a_part_is_retimed_like_its_score(saved_as):
     tempi = [meta(0, "set_tempo", tempo=750_000), meta(3840, "set_tempo", tempo=250_000)]
     score = compose(tempi, scale(16), scale(16, channel=1))
     whole = result_of(score, segment(0, 6, 1, 1.1), segment(3, 8, 9, 0.9))
-    in_seconds = [each for start in score.notes["start"][::2] for each in note(round(960 * start), 100, 60)]
+    notes = score.notes[["start", "pitch"]][::2].tolist()
+    in_seconds = [each for start, pitch in notes for each in note(round(960 * start), 100, pitch)]
     part = {
         "the score's ticks and tempo": compose(tempi, scale(16)),
         "ticks without tempo": compose(scale(16, step=96), division=96),

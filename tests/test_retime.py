@@ -164,7 +164,8 @@ def test_key_change_lyric_pedal_and_downbeat_land_on_the_first_note_of_bar_five(
 @pytest.mark.parametrize("lead_in", [0.005, 0.02, 0.1, 0.7, 2, 3.3, 61])
 def test_a_lead_in_is_filler_before_the_first_downbeat(lead_in):
     file = retimed(compose(scale(16)), [line(0, 8, lead_in)])
-    assert distances(lead_in + np.arange(0, 8, 2), pretty(file).get_downbeats()).max() < 0.015
+    off = distances(lead_in + np.arange(0, 8, 2), pretty(file).get_downbeats())
+    assert off[1:].max() < 0.015 and off[0] < (0.015 if lead_in > 0.051 else 0.026)
     assert markers(file) == (["Filler: lead-in", "Original bar 1"] if lead_in > 0.015 else [])
 
 
@@ -270,12 +271,20 @@ def test_an_impossible_key_signature_becomes_readable():
     assert timed(retimed(score, [line(0, 2, 0)]), "key_signature")[0][1].key == "D"
 
 
-def test_sysex_with_a_byte_over_127_and_two_ends_becomes_readable():
+def test_sysex_bytes_stay_as_they_are():
     data = encode(compose([(0, mido.Message("sysex", data=[1, 2, 3])), *scale(4)]).file)
     score = Score.of(parse(data.replace(b"\1\2\3", b"\1\x90\xf7"), "song.mid"), "song.mid")
-    assert timed(retimed(score, [line(0, 2, 0)]), "sysex")[0][1].data == (1, 127)
+    assert b"\1\x90\xf7\xf7" in encode(retime(score, [line(0, 2, 0)]))
 
 
 def test_an_empty_map_is_refused():
     with pytest.raises(MidialignError, match=r"no part of song\.mid"):
         retime(compose(scale(4)), [])
+
+
+@pytest.mark.parametrize("sliver", [0.01, 0.02, 0.03, 0.045, 0.06])
+def test_no_bar_is_finer_than_a_sixteenth(sliver):
+    score, passages = compose(scale(16)), [line(0, 3 + sliver, sliver), line(4, 8, 3 + 2 * sliver)]
+    file = retimed(score, passages)
+    assert max(each.denominator for _, each in timed(file, "time_signature")) <= 16
+    check(score, passages, file)

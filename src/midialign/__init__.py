@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from midialign.errors import MidialignError as MidialignError
 
+VERSION = "0.2.0"
+
 if TYPE_CHECKING:
     from midialign.alignment.result import Result as Result
     from midialign.alignment.segment import Segment as Segment

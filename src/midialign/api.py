@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -73,13 +73,29 @@ def align(
                     "the paper's method takes no anchors, maximum shift, transposition or tracks"
                 )
             recording = as_recording(audio, paper.RATE)
-            result = paper.align(
-                recording, score, _settings(settings, paper.PaperSettings), soundfont=soundfont
-            )
+            chosen = _settings(settings, paper.PaperSettings)
+            result = paper.align(recording, score, chosen, soundfont=soundfont)
+    options = {
+        "settings": asdict(chosen),
+        "changed_settings": [
+            name for name, value in asdict(chosen).items() if value != getattr(type(chosen), name)
+        ],
+        "anchors": [list(anchor) for anchor in steering.anchors],
+        "max_shift": steering.max_shift and float(steering.max_shift),
+        "transposition": steering.transposition,
+        "jumps": bool(jumps),
+        "tracks": steering.parts and sorted({score.parts[index].track + 1 for index in steering.parts}),
+        "soundfont": soundfont and Path(soundfont).name,
+    }
+    return with_source(replace(result, options=options), audio, recording)
+
+
+def with_source(result: Result, audio: Any, recording: Recording) -> Result:
+    """The result with what reading its two files showed. `recording` is `audio`, decoded."""
     damage = [f"{recording.name}: {fault}" for fault in recording.damage]
-    damage += [f"{score.name}: {fault}" for fault in score.file.damage]
+    damage += [f"{result.score.name}: {fault}" for fault in result.score.damage]
     source = Path(audio).absolute() if isinstance(audio, str | os.PathLike) else audio
-    return replace(result, damage=tuple(damage), recording=source)
+    return replace(result, damage=tuple(damage), recording=source, video_offset=recording.video_offset)
 
 
 def check_method(method: str) -> None:

@@ -19,7 +19,7 @@ def write_document(
 
 
 def read_document(path: PathLike, kind: str, version: int, *, typed: bool = False) -> dict[str, Any]:
-    """The fields of a document. One that people may have `typed` need not name its format."""
+    """The fields of a document up to `version`. One that people may have `typed` need not name its format."""
     with open_input(path) as file:
         data = file.read(MAX_DOCUMENT_BYTES + 1)
     if len(data) > MAX_DOCUMENT_BYTES:
@@ -32,7 +32,7 @@ def read_document(path: PathLike, kind: str, version: int, *, typed: bool = Fals
     if not isinstance(fields, dict) or fields.pop("format", name if typed else None) != name:
         raise MidialignError(f"{path} is not a {name} file")
     found = fields.pop("version", version)
-    if found != version:
+    if found not in range(1, version + 1):
         raise MidialignError(
             f"{path} has version {found} of its format, and this midialign reads {version}: upgrade it"
         )

@@ -2,20 +2,28 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from midialign.errors import MidialignError
-from midialign.files import PathLike
+from midialign.files import SCRATCH_PREFIX, PathLike
 
-BATCH_JOURNAL, BATCH_PAIRS = "batch.jsonl", "pairs"  # the first marks the second as a folder of outputs
-_MIDI_SUFFIXES = {".mid", ".midi", ".kar", ".rmi", ".smf"}
+BATCH_JOURNAL = "batch.jsonl"  # marks the two folders beside it as outputs
+BATCH_PAIRS, BATCH_EARLIER = "pairs", "earlier"
+MIDI_SUFFIXES = {".mid", ".midi", ".kar", ".rmi", ".smf"}
 _AUDIO_SUFFIXES = {
     *(".wav", ".wave", ".w64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".flac", ".ape", ".wv"),
     *(".mp2", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".ac3", ".wma", ".mka"),
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"),
 }
+# What systems and tools keep in a folder. Other names may start with a dot, as "...And Justice for All" does.
+_HOUSEKEEPING = re.compile(
+    rf"(?i)(\._|{re.escape(SCRATCH_PREFIX)}|\.trash).*|\$recycle\.bin|@eadir"
+    r"|\.(git|hg|svn|venv|cache|local|snapshots?|zfs|stversions|ipynb_checkpoints|ds_store|appledouble"
+    r"|fseventsd|spotlight-v100|temporaryitems|documentrevisions-v100|dropbox\.cache)"
+)
 _HEADER_BYTES = 256  # enough to reach past an RMID or MacBinary prefix
 
 
@@ -25,7 +33,7 @@ def is_audio(path: Path) -> bool:
 
 def is_midi(path: Path) -> bool:
     """By its extension or, where that says nothing, by its header."""
-    if path.suffix.lower() in _MIDI_SUFFIXES:
+    if path.suffix.lower() in MIDI_SUFFIXES:
         return True
     try:
         if is_audio(path) or not path.is_file():
@@ -37,7 +45,7 @@ def is_midi(path: Path) -> bool:
 
 
 def walk(folder: PathLike) -> Iterator[Path]:
-    """The files of a tree in order, but not hidden ones, nor the outputs of a batch."""
+    """The files of a tree in order, but not a system's own, nor the outputs of a batch."""
     if not Path(folder).is_dir():
         raise MidialignError(
             f"{folder} is not a folder" if Path(folder).exists() else f"{folder} does not exist"
@@ -53,11 +61,11 @@ def walk(folder: PathLike) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        if BATCH_JOURNAL in names and BATCH_PAIRS in folders:
-            folders.remove(BATCH_PAIRS)
+        folders[:] = sorted(name for name in folders if not _HOUSEKEEPING.fullmatch(name))
+        if BATCH_JOURNAL in names:
+            folders[:] = [name for name in folders if name not in (BATCH_PAIRS, BATCH_EARLIER)]
         base = Path(parent)
-        yield from (base / name for name in sorted(names) if not name.startswith("."))
+        yield from (base / name for name in sorted(names) if not _HOUSEKEEPING.fullmatch(name))
 
 
 def absolute(path: PathLike) -> str:
@@ -84,7 +92,7 @@ def claimed(folder: Path) -> Iterator[None]:
         cause = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise MidialignError(f"{folder} cannot be used as a folder: {cause}") from error
     with locked(folder):
-        for scratch in folder.glob(".partial-*"):
+        for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
             with suppress(OSError):
                 scratch.unlink()
         yield

@@ -22,10 +22,13 @@ class Journal:
         self._lines: dict[str, bytes] = {}  # unparsed, which takes a quarter of the memory
 
     def line(self, record: Record) -> bytes:
-        return json.dumps(self._format | record).encode() + b"\n"
+        return json.dumps(self._format | record | self._format).encode() + b"\n"
 
     def get(self, key: str) -> Record | None:
         return json.loads(self._lines[key]) if key in self._lines else None
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._lines
 
     def __len__(self) -> int:
         return len(self._lines)
@@ -55,7 +58,7 @@ class Journal:
         record = json.loads(line)
         if record["format"] != self._format["format"]:
             raise ValueError
-        if record["version"] != self._format["version"]:
+        if record["version"] not in range(1, self._format["version"] + 1):
             raise MidialignError(
                 f"{self.path} has version {record['version']} of its format,"
                 f" and this midialign reads {self._format['version']}: upgrade it"

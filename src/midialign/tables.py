@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from midialign.errors import MidialignError
-from midialign.files import PathLike, atomic, open_input
+from midialign.files import PathLike, atomic, encoding_of, open_input
 from midialign.limits import MAX_TABLE_BYTES
 
 _DELIMITERS = ",;\t|"
@@ -77,10 +77,25 @@ class Row:
 class Table:
     """The rows under a header. Column names are lower case, with `_` between words."""
 
-    def __init__(self, path: PathLike, delimiter: str, header: list[str]) -> None:
+    def __init__(self, path: PathLike, delimiter: str, header: list[str], titles: list[str]) -> None:
+        self.titles = titles  # the header as it was typed
         self.path, self.folder, self.delimiter = path, Path(path).absolute().parent, delimiter
         self.columns = {name: at for at, name in enumerate(header) if name}
         self.rows: list[Row] = []
+
+    def other_columns(self, *known: str) -> tuple[list[str], list[tuple[str, ...]]]:
+        """The titles of the columns that are not `known`, and each row's cells under them."""
+        taken = {self.columns.get(name) for name in known}
+        places = [at for at, title in enumerate(self.titles) if title and at not in taken]
+        rows = [self.titles, *(row.cells for row in self.rows)]
+        rows = [[cells[at] if at < len(cells) else "" for at in places] for cells in rows]
+        if _UNDECODED.search(text := " ".join(chain(*rows))):
+            encoding = encoding_of(text.encode(errors="surrogateescape"))
+            rows = [
+                [cell.encode(errors="surrogateescape").decode(encoding, "replace") for cell in row]
+                for row in rows
+            ]
+        return rows[0], list(map(tuple, rows[1:]))
 
     @cached_property
     def decimal_mark(self) -> str | None:
@@ -105,7 +120,7 @@ def read_table(path: PathLike, *required: str | tuple[str, ...], optional: Seque
             if all(set(choice) & set(header) for choice in choices):
                 if twice := [name for name in header if name in wanted and header.count(name) > 1]:
                     raise MidialignError(f"{path}, row {line}: two columns are named {twice[0]}")
-                return _filled(Table(path, delimiter, header), cells, records)
+                return _filled(Table(path, delimiter, header, cells), cells, records)
     names = " and ".join(" or ".join(choice) for choice in choices)
     raise MidialignError(f"{path} has no header row that names the column{'s' * (len(choices) > 1)} {names}")
 
@@ -182,13 +197,13 @@ def _filled(table: Table, header: list[str], records: Iterable[tuple[int, list[s
 
 
 def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
-    """Write a CSV atomically. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Write a CSV, or a TSV by its name. Text that would run as a formula gets an apostrophe in front."""
     with (
         atomic(path) as scratch,
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
-        writer = csv.writer(file)
-        writer.writerow(columns)
+        writer = csv.writer(file, "excel-tab" if Path(path).suffix.lower() == ".tsv" else "excel")
+        writer.writerow(map(_inert, columns))
         writer.writerows(map(_inert, row) for row in rows)
 
 

@@ -30,7 +30,9 @@ def place_notes(
     notes = score.notes
     placed, rows = _place(score, segments, passages, notes["start"], notes["end"], PLACED_NOTE)
     placed["note"], placed["velocity"] = rows, notes["velocity"][rows]
-    placed["pitch"] = np.where(notes["drum"], notes["pitch"], transposed(notes["pitch"], transposition))[rows]
+    placed["pitch"] = np.where(notes["pitched"], transposed(notes["pitch"], transposition), notes["pitch"])[
+        rows
+    ]
     return placed
 
 

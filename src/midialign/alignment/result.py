@@ -5,25 +5,27 @@ The methods that write and show a result import what they need when called, to k
 
 import io
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midialign import VERSION
 from midialign.alignment import placement
 from midialign.alignment.coverage import midi_coverage
 from midialign.alignment.segment import Segment
 from midialign.alignment.transfer import transferred
 from midialign.errors import MidialignError
 from midialign.files import PathLike, refuse_inputs, write_bytes
+from midialign.formats import check_name
 from midialign.midi.events import MidiFile
 from midialign.midi.retime import retime
 from midialign.midi.retime.passages import Passage, passages_of
 from midialign.midi.score import Score, as_score
 from midialign.midi.writer import encode
+from midialign.report.outputs import OUTPUTS
 
 Verdict = Literal["match", "unsure", "no-match"]
 
@@ -46,6 +48,9 @@ class Result:
     paper_score: float | None = None  # only from the paper's method; lower is better
     damage: tuple[str, ...] = ()  # what could not be read in either file, each naming its file
     recording: Any = None  # as `align` took it: a path, samples with their rate, or a Recording
+    video_offset: float | None = None  # seconds by which the sound starts after the picture, if there is one
+    version: str = VERSION  # of the midialign that aligned it
+    options: dict[str, Any] = field(default_factory=dict)  # the settings and constraints of `align`, as JSON
 
     @cached_property
     def notes(self) -> np.ndarray:
@@ -80,15 +85,34 @@ class Result:
         """MIDI seconds for recording seconds, or NaN where the recording plays nothing of the MIDI."""
         return _look_up(audio_times, [(audio, midi) for midi, audio in self._time_map()], 0)
 
-    def for_midi(self, midi: Any) -> "Result":
-        """The same alignment for another file of the same score, such as one of its parts."""
+    def for_midi(self, midi: Any, *, force: bool = False) -> "Result":
+        """The same alignment for another file of the same score, such as one of its parts.
+
+        A file whose notes are not the original's is refused, unless `force` says that its seconds are.
+        """
         score = as_score(midi)
-        segments = transferred(self.segments, self.score, score)
-        damage = tuple(f"{score.name}: {fault}" for fault in score.file.damage)
-        coverage = midi_coverage(segments, score)
-        return replace(
-            self, score=score, segments=segments, midi_coverage=coverage, absent_parts=(), damage=damage
+        segments, transposition = transferred(
+            self.segments, self.transposition, self.score, score, force=force
         )
+        kept = [fault for fault in self.damage if not fault.endswith(self.score.damage)]
+        return replace(
+            self,
+            score=score,
+            segments=segments,
+            transposition=transposition,
+            midi_coverage=midi_coverage(segments, score),
+            absent_parts=(),
+            damage=(*kept, *(f"{score.name}: {fault}" for fault in score.damage)),
+        )
+
+    def may_write(self, kind: str, *, force: bool = False) -> bool:
+        """Whether the commands write this one of OUTPUTS. A no-match gives no times unless forced."""
+        return self.verdict != "no-match" or not OUTPUTS[kind].needs_match or (force and bool(self.segments))
+
+    def write(self, kind: str, path: PathLike, **options: Any) -> None:
+        """Save one of OUTPUTS, with those `options` that concern it."""
+        output = OUTPUTS[kind]
+        getattr(self, output.method)(path, **{name: options[name] for name in output.keywords})
 
     def retimed(self, *, keep_key: bool = False) -> MidiFile:
         """The events of the retimed file."""
@@ -99,7 +123,7 @@ class Result:
 
     def write_midi(self, path: PathLike, *, keep_key: bool = False) -> None:
         """Save the MIDI in time with the recording and, unless `keep_key`, in its key."""
-        write_bytes(self._output(path), encode(self.retimed(keep_key=keep_key)))
+        write_bytes(self._output(path, "output"), encode(self.retimed(keep_key=keep_key)))
 
     def to_pretty_midi(self, *, keep_key: bool = False) -> Any:
         """The retimed file as a `pretty_midi.PrettyMIDI`."""
@@ -122,31 +146,31 @@ class Result:
         """Save the whole result, with its MIDI file, as JSON for `midialign.load_result`."""
         from midialign.report.stored import save_result
 
-        save_result(self, self._output(path))
+        save_result(self, self._output(path, "save"))
 
     def write_notes(self, path: PathLike) -> None:
         """Save a CSV of every note, with its old and new times."""
         from midialign.report.exports import write_notes
 
-        write_notes(self, self._output(path))
+        write_notes(self, self._output(path, "notes"))
 
     def write_beats(self, path: PathLike) -> None:
         """Save the beats as labels: for Sonic Visualiser if `path` ends in .csv, or else for Audacity."""
         from midialign.report.exports import write_beats
 
-        write_beats(self, self._output(path))
+        write_beats(self, self._output(path, "beats"))
 
     def write_bars(self, path: PathLike) -> None:
         """Save the bars as labels, in the formats of `write_beats`."""
         from midialign.report.exports import write_bars
 
-        write_bars(self, self._output(path))
+        write_bars(self, self._output(path, "bars"))
 
     def write_recording(self, path: PathLike) -> None:
         """Save the decoded recording. A WAV starts at this result's time zero in every program."""
         from midialign.report.exports import write_recording
 
-        write_recording(self, self._output(path))
+        write_recording(self, self._output(path, "wav"))
 
     def write_listen(
         self, path: PathLike, *, clicks: bool = False, soundfont: PathLike | None = None
@@ -154,19 +178,15 @@ class Result:
         """Save a stereo check: the retimed MIDI, or `clicks` on its beats, left and the recording right."""
         from midialign.report.listen import write_listen
 
-        write_listen(self, self._output(path), clicks=clicks, soundfont=soundfont)
+        write_listen(self, self._output(path, "listen"), clicks=clicks, soundfont=soundfont)
 
     def write_report(
-        self,
-        path: PathLike,
-        *,
-        anchors: Sequence[tuple[float, float]] = (),
-        soundfont: PathLike | None = None,
+        self, path: PathLike, *, keep_key: bool = False, soundfont: PathLike | None = None
     ) -> None:
-        """Save one HTML page on which to hear, see and mend the alignment. `anchors` are its first pins."""
+        """Save one HTML page on which to hear, see and mend the alignment."""
         from midialign.report.html import write_report
 
-        write_report(self, self._output(path), anchors=anchors, soundfont=soundfont)
+        write_report(self, self._output(path, "report"), keep_key=keep_key, soundfont=soundfont)
 
     def plot(self) -> Any:
         """A matplotlib figure of the time map, the tempo and the confidence."""
@@ -193,9 +213,10 @@ class Result:
     def _time_map(self) -> list[tuple[np.ndarray, np.ndarray]]:
         return [(segment.midi_times, segment.audio_times) for segment in self.segments]
 
-    def _output(self, path: PathLike) -> PathLike:
+    def _output(self, path: PathLike, kind: str) -> PathLike:
         is_file = isinstance(self.recording, str | os.PathLike)
-        refuse_inputs(path, [self.score.name, self.recording if is_file else None])
+        refuse_inputs(path, [self.score.path, self.recording if is_file else None])
+        check_name(path, OUTPUTS[kind].suffixes)
         return path
 
 

@@ -1,6 +1,7 @@
 """Either method's settings, checked against what their fields declare, and kept in JSON files.
 
-A tunable field has `metadata={"range": (low, high)}` or `metadata={"choices": (...)}`.
+A tunable field has `metadata={"range": (low, high)}` or `metadata={"choices": (...)}`. One that a search
+must leave alone has "limits" in place of "range".
 """
 
 from dataclasses import Field, asdict, fields
@@ -43,11 +44,7 @@ def settings_from(values: dict[str, Any], cls: Any) -> Any:
         raise MidialignError(
             f"{unknown[0]!r} is not a setting of the chosen method, which has {', '.join(names)}"
         )
-    settings = cls(
-        **{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
-    )
-    check_settings(settings)
-    return settings
+    return cls(**values)
 
 
 def check_settings(settings: Any) -> None:
@@ -68,7 +65,7 @@ def _fault(field: Field[Any], value: Any) -> str | None:
     if not isinstance(default, int | float):
         return None if default is None or isinstance(value, type(default)) else f"like {default!r}"
     kind, wanted = (Integral, "a whole number") if isinstance(default, int) else (Real, "a number")
-    low, high = field.metadata.get("range", (-1e300, 1e300))
+    low, high = field.metadata.get("range") or field.metadata["limits"]
     if isinstance(value, kind) and not isinstance(value, bool) and (value == default or low <= value <= high):
         return None
-    return f"{wanted} from {low:g} to {high:g}" if "range" in field.metadata else wanted
+    return f"{wanted} from {low:g} to {high:g}"

@@ -3,24 +3,24 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import av
 import numpy as np
 
-from midialign.audio.packets import BLOCK, check_length, frames_of
+from midialign.audio.containers import read_frames
+from midialign.audio.packets import BLOCK, ReadLog, check_length
 from midialign.errors import MidialignError
-from midialign.files import PathLike, open_input
+from midialign.files import PathLike
 
 _PROGRESS_SECONDS = 1200
 _RESAMPLING = {"filter_size": "16"}  # half FFmpeg's default: twice as fast, with a softer top edge
-# PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8 unless told otherwise.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
 _RATES = range(1000, 768_001)
 _QUIET = 10 ** (-45 / 10)  # of the loud moments' power
-_OPPOSED = 0.25  # sides whose sum has under this share of their difference's energy are wired in opposition
+_OPPOSED = (
+    0.25  # channels whose sum has under this share of their difference's energy are wired in opposition
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,7 @@ class Recording:
     samples: np.ndarray  # float32
     rate: int
     damage: tuple[str, ...] = ()
+    video_offset: float | None = None  # seconds by which the sound starts after the picture, if there is one
 
     @property
     def duration(self) -> float:
@@ -52,37 +53,17 @@ def as_recording(audio: Any, rate: int) -> Recording:
     if isinstance(audio, Recording):
         if audio.rate == rate:
             return audio
-        return Recording(audio.name, from_array(audio.samples, audio.rate, rate).samples, rate, audio.damage)
+        return replace(audio, samples=from_array(audio.samples, audio.rate, rate).samples, rate=rate)
     if not (isinstance(audio, tuple) and len(audio) == 2):
         raise MidialignError("the recording must be a path, or samples with their rate: (samples, 44100)")
     return from_array(audio[0], audio[1], rate)
 
 
-@contextmanager
-def open_frames(path: PathLike, lost_times: list[float]) -> Iterator[Iterator[av.AudioFrame]]:
-    """Yield the main sound track in long frames. The times of damaged packets go into `lost_times`."""
-    name = str(path)
-    with open_input(path) as file:
-        if file.peek(4).startswith(b"MThd"):
-            raise MidialignError(f"{name} is a MIDI file, but it was given as the recording")
-        try:
-            # With no protocol allowed, a playlist cannot make FFmpeg open other files or addresses.
-            with av.open(file, options={"protocol_whitelist": "none"}, **_ANY_TAGS) as container:
-                yield _blocks(frames_of(container, name, lost_times))
-        except av.FFmpegError as error:
-            raise MidialignError(f"{name} is not a recording that can be read: {error.strerror}") from error
-
-
 def decode(path: PathLike, rate: int) -> Recording:
     """Decode the main sound track of an audio or video file."""
-    name = str(path)
-    lost_times: list[float] = []
-    with open_frames(path, lost_times) as frames:
-        samples = _mono(frames, rate, name)
-    if not lost_times:
-        return Recording(name, samples, rate)
-    damage = f"{len(lost_times)} damaged place(s) became silence, the first at {lost_times[0]:.1f} s"
-    return Recording(name, samples, rate, (damage,))
+    log = ReadLog()
+    samples = _mono(map(_two_channels_at_most, read_frames(path, log)), rate, str(path))
+    return Recording(str(path), samples, rate, log.damage, log.video_offset)
 
 
 def from_array(samples: Any, source_rate: Any, rate: int) -> Recording:
@@ -99,42 +80,43 @@ def from_array(samples: Any, source_rate: Any, rate: int) -> Recording:
     channels = np.atleast_2d(samples)
     channels = channels.T if len(channels) > channels.shape[1] > 0 else channels
     check_length(channels.shape[1] / source_rate, name)
-    scale, centre = 1.0, 0.0
-    if samples.dtype.kind != "f":
-        scale = 2.0 ** (8 * samples.itemsize - 1)
-        centre = scale if samples.dtype.kind == "u" else 0.0
 
     def frames() -> Iterator[av.AudioFrame]:
         for start in range(0, channels.shape[1], BLOCK):
-            block = (channels[:, start : start + BLOCK].astype(np.float32) - centre) / scale
+            block = _as_floats(channels[:, start : start + BLOCK])
             if not np.isfinite(block).all():
                 raise MidialignError(f"{name} holds NaN or infinity")
-            if len(block) > 2:
-                block = np.stack([block[0::2].mean(axis=0), block[1::2].mean(axis=0)])
-            layout = "mono" if len(block) == 1 else "stereo"
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block), format="fltp", layout=layout)
-            frame.sample_rate = int(source_rate)
-            yield frame
+            yield _frame(block, int(source_rate))
 
     return Recording(name, _mono(frames(), rate, name), rate)
 
 
-def _blocks(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-    """Join short frames into long ones, which are far cheaper to resample."""
-    queue, waiting = av.AudioFifo(), 0
-    for frame in frames:
-        frame.pts = None
-        try:
-            queue.write(frame)
-        except ValueError:  # the format changes, as where two files were joined
-            yield from filter(None, [queue.read()])
-            queue, waiting = av.AudioFifo(), 0
-            queue.write(frame)
-        waiting += frame.samples
-        if waiting >= BLOCK:
-            yield from filter(None, [queue.read()])
-            waiting = 0
-    yield from filter(None, [queue.read() if waiting else None])
+def _frame(channels: np.ndarray, rate: int) -> av.AudioFrame:
+    """A mono or stereo frame, in which every one of the `channels` is heard."""
+    if len(channels) > 2:
+        channels = np.stack([channels[0::2].mean(axis=0), channels[1::2].mean(axis=0)])
+    layout = "mono" if len(channels) == 1 else "stereo"
+    frame = av.AudioFrame.from_ndarray(
+        np.ascontiguousarray(channels, np.float32), format="fltp", layout=layout
+    )
+    frame.sample_rate = rate
+    return frame
+
+
+def _two_channels_at_most(frame: av.AudioFrame) -> av.AudioFrame:
+    """FFmpeg's own downmix takes a desk's channels for loudspeakers, and leaves some of them out."""
+    if (count := frame.layout.nb_channels) <= 2:
+        return frame
+    if frame.format.is_planar:  # PyAV cannot hand over more than seven planes
+        (frame,) = resampled([frame], "flt", frame.layout.name, frame.sample_rate)
+    return _frame(_as_floats(frame.to_ndarray().reshape(-1, count).T), frame.sample_rate)
+
+
+def _as_floats(samples: np.ndarray) -> np.ndarray:
+    """Integers are scaled to lie from -1 to 1."""
+    if samples.dtype.kind == "f":
+        return samples.astype(np.float32)
+    return samples.astype(np.float32) / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
 
 
 def resampled(

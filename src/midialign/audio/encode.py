@@ -10,9 +10,12 @@ from typing import Any
 import av
 import numpy as np
 
-from midialign.audio.decode import Recording, open_frames, resampled
+from midialign.audio.containers import read_frames
+from midialign.audio.decode import Recording, resampled
+from midialign.audio.packets import ReadLog
 from midialign.errors import MidialignError
 from midialign.files import PathLike, atomic
+from midialign.formats import SOUND_SUFFIXES, check_name
 
 _BLOCK = 1 << 16  # samples handed to the encoder at a time
 _BITS_PER_CHANNEL = 96_000  # a second, in the lossy formats
@@ -34,18 +37,15 @@ _CODEC_OPTIONS = {
 }
 
 
-def audio_format(path: PathLike) -> tuple[str, str]:
+def _audio_format(path: PathLike) -> tuple[str, str]:
     """The container and codec that a file's extension names."""
-    if (found := _FORMATS.get(Path(path).suffix.lower())) is None:
-        raise MidialignError(
-            f"{path} does not end in a sound format that can be written: {' '.join(_FORMATS)}"
-        )
-    return found
+    check_name(path, SOUND_SUFFIXES)
+    return _FORMATS[Path(path).suffix.lower()]
 
 
 def write_audio(path: PathLike, samples: np.ndarray, rate: int) -> None:
     """Save samples from -1 to 1, shaped (frames,) or (2, frames)."""
-    _write(path, *audio_format(path), _frames(samples, rate))
+    _write(path, *_audio_format(path), _frames(samples, rate))
 
 
 def write_decoded(path: PathLike, recording: Any) -> None:
@@ -53,12 +53,11 @@ def write_decoded(path: PathLike, recording: Any) -> None:
 
     `recording` is a path, which keeps its channels, or a Recording.
     """
-    container, codec = audio_format(path)
+    container, codec = _audio_format(path)
     codec = codec.replace("s16", "s24")
     if isinstance(recording, Recording):
         return _write(path, container, codec, _frames(recording.samples, recording.rate))
-    with open_frames(recording, []) as frames:
-        return _write(path, container, codec, frames)
+    return _write(path, container, codec, read_frames(recording, ReadLog()))
 
 
 def bare_mp3(samples: np.ndarray, rate: int, bit_rate: int) -> bytes:
@@ -83,9 +82,9 @@ def _frames(samples: np.ndarray, rate: int) -> Iterable[av.AudioFrame]:
 
 def _write(path: PathLike, container: str, codec: str, frames: Iterable[av.AudioFrame]) -> None:
     options = {"rf64": "auto"} if container == "wav" else {}
-    with atomic(path) as scratch, scratch.open("w+b") as raw:
-        try:
-            with av.open(raw, "w", container, options=options) as file:
+    with atomic(path) as scratch:
+        try:  # FFmpeg opens the file itself, since PyAV prints a traceback when Python's `write` raises
+            with av.open(f"file:{scratch}", "w", container, options=options) as file:
                 _encode(file, codec, frames, _BITS_PER_CHANNEL)
         except av.FFmpegError as error:
             raise MidialignError(f"{path} cannot be written: {error.strerror}") from error

@@ -1,6 +1,7 @@
 """A file's packets to frames of sound, with silence wherever damage has lost some, so that time is kept."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import av
@@ -10,8 +11,34 @@ from midialign.limits import MAX_SECONDS
 
 BLOCK = 1 << 16  # samples handled at a time
 _UNTIMED = ("mp3", "aac")  # bare frames, whose timestamps FFmpeg only counts
+_UNMEASURED = ("w64", "caf")  # FFmpeg gives the length that is there, and marks a last packet that breaks off
 _TAGS = (b"ID3", b"TAG", b"APE")  # met where files were joined; they take no time
-_JITTER_SECONDS, _LONGEST_GAP_SECONDS = 0.04, 60.0  # a jump in the timestamps between these is lost sound
+_JITTER_SECONDS = 0.04  # a larger jump in the timestamps is lost sound
+
+
+@dataclass
+class ReadLog:
+    """What reading a file has shown so far, besides its sound."""
+
+    seconds: float = 0.0  # yielded, the silence included
+    lost_times: list[float] = field(default_factory=list)  # where each gap that was filled starts
+    inexact_from: float | None = None  # the first gap whose length had to be guessed
+    faults: list[str] = field(default_factory=list)
+    video_offset: float | None = None
+
+    @property
+    def damage(self) -> tuple[str, ...]:
+        lines = list(self.faults)
+        if lost := self.lost_times:
+            lines.append(f"{len(lost)} damaged place(s) became silence, the first at {lost[0]:.1f} s")
+        if self.inexact_from is not None:
+            lines.append(
+                f"the length of the gap at {self.inexact_from:.1f} s is unknown, so later times may be off"
+            )
+        return tuple(lines)
+
+    def guess_gap(self) -> None:
+        self.inexact_from = self.seconds if self.inexact_from is None else self.inexact_from
 
 
 def check_length(seconds: float, name: str) -> None:
@@ -19,23 +46,24 @@ def check_length(seconds: float, name: str) -> None:
         raise MidialignError(f"{name} is longer than the limit of {MAX_SECONDS // 3600} hours")
 
 
-def frames_of(container: Any, name: str, lost_times: list[float]) -> Iterator[av.AudioFrame]:
-    """The main sound track. The time of each gap that was filled goes into `lost_times`."""
-    if not container.streams.audio:
-        raise MidialignError(f"{name} has no sound track")
-    stream = container.streams.best("audio") or container.streams.audio[0]
+def frames_of(container: Any, stream: Any, name: str, log: ReadLog) -> Iterator[av.AudioFrame]:
+    """The frames of one sound track."""
     if stream.codec_context is None:
         raise MidialignError(f"{name} is in a sound format that FFmpeg cannot decode")
     tick, untimed = float(stream.time_base), container.format.name in _UNTIMED
     if (stream.duration or 0) * tick > MAX_SECONDS:
         _refuse_unless_overstated(container, stream, name, untimed)
+    # A timestamp past the end of the file is damaged, or belongs to another clock, as in a broadcast.
+    latest = ((container.start_time or 0) + (container.duration or MAX_SECONDS * av.time_base)) / av.time_base
 
-    frame, seconds, lost, due, usual_size, failed = None, 0.0, 0.0, 0.0, 0.0, False
+    lost, due, usual_size, failed, started = 0.0, 0.0, 0.0, False, False
     for packet in container.demux(stream):
         try:
             frames = packet.decode()
         except av.FFmpegError:
             frames, failed = [], True
+        if packet.is_corrupt and container.format.name in _UNMEASURED:
+            log.faults.append("it is cut short: its header promises more sound")
         if untimed and packet.size:
             if frames and memoryview(packet)[0] == 0xFF:
                 usual_size += (packet.size - usual_size) * (0.3 if usual_size else 1)
@@ -43,20 +71,31 @@ def frames_of(container: Any, name: str, lost_times: list[float]) -> Iterator[av
                 missing = max(round(packet.size / usual_size), 1) - len(frames)
                 lost += missing * (packet.duration or 0) * tick
         for frame in frames:
-            length = frame.samples / frame.sample_rate
-            if not untimed:
-                start = due if frame.pts is None else frame.pts * tick
-                if (0 if failed else _JITTER_SECONDS) < start - due < _LONGEST_GAP_SECONDS:
-                    lost = start - due
-                due, failed = start + length, False
-            if lost and seconds:  # time zero is the first sample that decodes
-                lost_times.append(seconds)
-                check_length(seconds := seconds + lost, name)
+            length, start = frame.samples / frame.sample_rate, due if frame.pts is None else frame.pts * tick
+            if not started:  # time zero is the first sample that decodes
+                log.video_offset, lost = _video_offset(container, start), 0.0
+            elif not untimed and start - due > (0 if failed else _JITTER_SECONDS):
+                lost = start - due if start < latest else 0.0
+                if not lost:
+                    log.guess_gap()
+            if lost:
+                if untimed:
+                    log.guess_gap()
+                log.lost_times.append(log.seconds)
+                log.seconds += lost
+                check_length(log.seconds, name)
                 yield from _silence(frame, lost)
-            seconds, lost = seconds + length, 0.0
+            log.seconds += length
+            lost, due, failed, started = 0.0, start + length, False, True
             yield frame
-    if frame is None:
-        raise MidialignError(f"{name} holds no sound that can be decoded")
+
+
+def _video_offset(container: Any, sound_start: float) -> float | None:
+    """Seconds by which the sound starts after the picture. Cover art is no picture."""
+    for stream in container.streams.video:
+        if not stream.disposition & av.stream.Disposition.attached_pic:
+            return round(sound_start - float((stream.start_time or 0) * stream.time_base), 6)
+    return None
 
 
 def _refuse_unless_overstated(container: Any, stream: Any, name: str, untimed: bool) -> None:

@@ -1,16 +1,13 @@
 """General MIDI played with a SoundFont, in mono and without reverb or chorus."""
 
-from typing import Any
-
 import numpy as np
 
 from midialign.audio.sampler import CONTROL as STATE
 from midialign.audio.sampler import VOICE, play
 from midialign.audio.soundfont import Gen, SoundFont, read_soundfont
-from midialign.compiled import kernel
 from midialign.files import PathLike
+from midialign.midi.channels import channel_states, event_ports
 from midialign.midi.events import BEND, CONTROL
-from midialign.midi.notes import event_ports
 from midialign.midi.score import Score
 
 TAIL_SECONDS = 1.0  # of sound after the last note is let go
@@ -20,6 +17,7 @@ _SHORTEST_RELEASE = -7200  # in timecents: 16 ms, since a quicker one clicks
 _CHOKE_SECONDS = 0.1  # the release of an open hi-hat that is closed
 _OPEN_CUTOFF = 13500  # in cents
 _ZERO_CENTS_HERTZ = 8.176
+_VIBRATO_OCTAVES = 50 / 1200 / 127  # for each step of the modulation wheel
 _NEVER = np.iinfo(np.int64).max
 
 
@@ -50,7 +48,9 @@ def _controls(score: Score, rate: int) -> tuple[np.ndarray, np.ndarray]:
     order = np.lexsort((chosen, score.times[chosen], channels))
     samples = np.round(score.times[chosen[order]] * rate).astype(np.int64)
     controls, rows = np.zeros(len(order), STATE), np.zeros(len(order), np.int64)
-    _follow(events[chosen[order]], channels[order], controls)
+    states = channel_states(score.file, score.times)[chosen[order]]
+    controls["gain"], controls["pan"] = states["gain"] ** 2, states["pan"] / 64 - 1
+    controls["bend"], controls["vibrato"] = states["wheel"] / 12, states["modulation"] * _VIBRATO_OCTAVES
     controls["until"] = np.r_[np.where(np.diff(channels[order]), _NEVER, samples[1:]), _NEVER]
     rows[order] = np.arange(len(order))
     return controls, rows[: len(notes)]
@@ -60,7 +60,7 @@ def _voices(notes: np.ndarray, font: SoundFont, rate: int, cents: float) -> tupl
     """A VOICE for each region that each note falls in, and the index of its note."""
     sounds, found = notes["program"] * 2 + notes["drum"], []
     for sound in np.unique(sounds).tolist():
-        members = np.flatnonzero(sounds == sound)
+        members = np.flatnonzero((sounds == sound) & ~notes["silent"])
         keys, velocities = notes["pitch"][members], notes["velocity"][members]
         for region in font.regions(sound // 2, drum=bool(sound % 2)):
             inside = (keys >= region.keys.start) & (keys < region.keys.stop)
@@ -153,39 +153,3 @@ def _set_motion(voices: np.ndarray, generators: np.ndarray, keys: np.ndarray, ra
     }.items():
         voices[name] = np.clip(generators[number], -12000, 12000) / 1200
     voices["lfo_to_volume"] = np.clip(generators[Gen.MOD_LFO_TO_VOLUME], -960, 960) / 200 * np.log2(10)
-
-
-@kernel
-def _follow(events: np.ndarray, channels: np.ndarray, controls: np.ndarray) -> None:
-    """Fill in the state after each event. The events are ordered by channel and then as played."""
-    number: Any
-    value: Any
-    volume = expression = pan = wheel = vibrato = semitones = parameter = 0
-    for index in range(len(events)):
-        if index == 0 or channels[index] != channels[index - 1]:
-            volume, expression, pan, wheel, vibrato, semitones, parameter = 100, 127, 64, 0, 0, 2, 0x3FFF
-        event = events[index]
-        kind, number, value = event["status"] & 0xF0, np.int64(event["data1"]), np.int64(event["data2"])
-        if kind == BEND:
-            wheel = (value << 7 | number) - 8192
-        elif kind != CONTROL:
-            pass
-        elif number == 1:
-            vibrato = value
-        elif number == 7:
-            volume = value
-        elif number == 10:
-            pan = value
-        elif number == 11:
-            expression = value
-        elif number == 6 and parameter == 0:
-            semitones = value
-        elif number in (98, 99):
-            parameter = 0x3FFF
-        elif number in (100, 101):
-            parameter = parameter & 0x3F80 | value if number == 100 else parameter & 0x7F | value << 7
-        elif number == 121:
-            expression, wheel, vibrato, parameter = 127, 0, 0, 0x3FFF
-        control = controls[index]
-        control["gain"], control["pan"] = (volume * expression / 127**2) ** 2, pan / 64 - 1
-        control["bend"], control["vibrato"] = wheel / 8192 * semitones / 12, vibrato / 127 * 50 / 1200

@@ -6,7 +6,7 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,11 +28,14 @@ class Pair:
     midi: str
     anchors: str = ""
     fault: str = ""  # why it cannot be aligned, if that is known already
+    own_cells: tuple[tuple[str, str], ...] = field(default=(), compare=False)  # its table's other columns
 
     @classmethod
-    def of(cls, *paths: PathLike | None, fault: str = "") -> "Pair":
+    def of(
+        cls, *paths: PathLike | None, fault: str = "", own_cells: Iterable[tuple[str, str]] = ()
+    ) -> "Pair":
         audio, midi, anchors = (absolute(path) if path else "" for path in (*paths, None)[:3])
-        return cls(audio, midi, anchors, fault)
+        return cls(audio, midi, anchors, fault, tuple(own_cells))
 
     @property
     def name(self) -> str:
@@ -72,11 +75,12 @@ def _from_tuple(paths: Any) -> Pair:
 
 
 def _from_table(path: PathLike) -> list[Pair]:
-    pairs = []
-    for row in read_table(path, "audio", "midi", optional=["anchors"]).rows:
+    pairs, table = [], read_table(path, "audio", "midi", optional=["anchors"])
+    titles, own_cells = table.other_columns("audio", "midi", "anchors")
+    for row, cells in zip(table.rows, own_cells, strict=True):
         audio, midi, anchors = map(row.path, ("audio", "midi", "anchors"))
         fault = "" if audio and midi else str(row.error(f"{'midi' if audio else 'audio'} is empty"))
-        pairs.append(Pair.of(audio, midi, anchors, fault=fault))
+        pairs.append(Pair.of(audio, midi, anchors, fault=fault, own_cells=zip(titles, cells, strict=True)))
     return pairs
 
 

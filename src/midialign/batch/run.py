@@ -5,24 +5,34 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from midialign import jobs
-from midialign.batch.folder import PAIRS, RESULTS, SUFFIXES, SUMMARY, batch_journal, file_of
+from midialign import VERSION, jobs
+from midialign.batch.folder import (
+    KINDS,
+    PAIRS,
+    RESULTS,
+    SUMMARY,
+    WHOLE_BATCH,
+    batch_journal,
+    file_of,
+    replace_own,
+)
+from midialign.batch.naming import keys_of, names_of
 from midialign.batch.pairs import Pair, read_pairs
 from midialign.batch.summary import write_summary
-from midialign.batch.work import Options, align_pair
+from midialign.batch.work import Options, Task, align_pair
 from midialign.errors import MidialignError
-from midialign.files import PathLike, refuse_inputs
+from midialign.files import SCRATCH_PREFIX, PathLike, refuse_inputs
 from midialign.folders import absolute, claimed, stamp
 from midialign.journal import Journal, Record
+from midialign.report.outputs import OUTPUTS
 from midialign.tables import write_table
 
-EXTRAS = [kind for kind in SUFFIXES if kind not in ("result", "output")]
+EXTRAS = [kind for kind in KINDS if kind not in ("result", "output")]
 _ALIGNER_KEYWORDS = {
     "method": "default",
     "jumps": True,
@@ -43,6 +53,7 @@ class Batch:
     counts: Counter[str]  # of each verdict, and of "error"
     kept: int  # pairs that an earlier run had finished
     first_error: str | None
+    set_aside: int  # files that were edited or are outdated, and now lie in the folder "earlier"
 
 
 def align_batch(
@@ -69,15 +80,15 @@ def align_batch(
         timeout: The seconds after which a pair counts as hung.
         aligner: Keywords of `midialign.align`, but not `anchors`.
     """
-    options = Options(_checked(aligner), tuple(sorted(set(extras))), force, keep_key, clicks)
-    if unknown := set(options.extras).difference(EXTRAS):
+    options, extras = Options(_checked(aligner), keep_key, clicks), sorted(set(extras))
+    if unknown := set(extras).difference(EXTRAS):
         raise MidialignError(f"{unknown.pop()!r} is not an extra output; they are {', '.join(EXTRAS)}")
-    if clicks and "listen" not in options.extras:
+    if clicks and "listen" not in extras:
         raise MidialignError("--clicks changes what --listen writes, so give --listen too")
     if timeout is not None and not 0 < timeout <= math.inf:
         raise MidialignError(f"the timeout must be a positive number of seconds, not {timeout!r}")
     listed, out = read_pairs(pairs), Path(os.path.realpath(folder))
-    journal, names = batch_journal(out), [pair.name for pair in listed]
+    journal = batch_journal(out)
     for name in (RESULTS, SUMMARY, PAIRS):
         refuse_inputs(out / name, [pairs if isinstance(pairs, str | os.PathLike) else None])
         if (out / name).exists() and not journal.path.exists():
@@ -86,27 +97,38 @@ def align_batch(
             )
 
     with claimed(out), journal.writing(), claimed(out / PAIRS):
+        names = names_of(listed, out, journal)
         distinct = dict(zip(names, listed, strict=True))
-        waiting = _unfinished(out, journal, distinct, options)
-        todo = [pair for name in waiting if not (pair := distinct[name]).fault]
-        work = partial(align_pair, out, options)
+        stamps = _stamps(distinct, options)
+        tasks = _tasks(out, journal, distinct, stamps, ["result", "output", *extras], force)
+        moved, work = 0, partial(align_pair, out, options, force)
         with jobs.pool(workers=workers, scheduler=scheduler) as pool:
-            for outcome in pool.run(work, todo, timeout=timeout, progress=progress):
-                name, found = todo[outcome.index].name, outcome.value or {"error": outcome.error}
+            for outcome in pool.run(work, tasks, timeout=timeout, progress=progress):
+                task, found = tasks[outcome.index], outcome.value or {"error": outcome.error}
                 if "full" in found:
                     raise MidialignError(f"{found['full']}. Make room, and run the same command to go on")
-                journal.add({"pair": name, "stamp": waiting[name], **found})
-        for scratch in (out / PAIRS).glob(".partial-*"):  # of workers that died
+                moved += found.pop("set_aside", 0)
+                stamped = (
+                    {"stamp": stamps[task.name], "keys": keys_of(task.pair, out)} if outcome.value else {}
+                )
+                journal.add(_lasting(journal, task.name) | stamped | found)
+        for scratch in (out / PAIRS).glob(f"{SCRATCH_PREFIX}*"):  # of workers that died
             scratch.unlink(missing_ok=True)
 
-        rows, columns = partial(_rows, out, journal, names, listed), [*_COLUMNS, *options.extras]
-        write_table(out / RESULTS, columns, ([row.get(column) for column in columns] for row in rows()))
-        counts = write_summary(out / SUMMARY, rows())
+        rows, counts = partial(_rows, out, journal, names, listed), Counter[str]()
+        writers = {
+            RESULTS: lambda path: _write_results(path, rows(), listed, extras),
+            SUMMARY: lambda path: counts.update(write_summary(path, rows())),
+        }
+        digests = (journal.get(WHOLE_BATCH) or {}).get("digests", {})
+        for name, write in writers.items():
+            digests[name], was_moved = replace_own(out, out / name, write, digests.get(name))
+            moved += was_moved
+        journal.add({"pair": WHOLE_BATCH, "digests": digests})
         journal.tidy([])
     first_error = next(row["error"] for row in rows() if row.get("error")) if counts["error"] else None
-    return Batch(
-        Path(folder, RESULTS), Path(folder, SUMMARY), counts, len(distinct) - len(waiting), first_error
-    )
+    kept = sum(not pair.fault for pair in distinct.values()) - len(tasks)
+    return Batch(Path(folder, RESULTS), Path(folder, SUMMARY), counts, kept, first_error, moved)
 
 
 def _checked(given: dict[str, Any]) -> dict[str, Any]:
@@ -129,20 +151,59 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
     return aligner
 
 
-def _unfinished(out: Path, journal: Journal, pairs: dict[str, Pair], options: Options) -> dict[str, str]:
-    """The stamp of each pair that is new, changed, failed or short of a file."""
+def _stamps(pairs: dict[str, Pair], options: Options) -> dict[str, str]:
+    """For each pair, text that changes when its files would."""
     font = options.aligner["soundfont"]
-    shared, waiting = f"{version('midialign')} {options} {font and stamp(font)}", {}
+    shared = f"{VERSION} {replace(options, aligner=options.aligner | {'soundfont': font and stamp(font)})}"
+    inputs = {
+        name: [stamp(path) for path in (pair.audio, pair.midi, pair.anchors)] for name, pair in pairs.items()
+    }
+    return {
+        name: hashlib.sha256(f"{shared} {each}".encode()).hexdigest()[:16] for name, each in inputs.items()
+    }
+
+
+def _tasks(
+    out: Path, journal: Journal, pairs: dict[str, Pair], stamps: dict[str, str], kinds: list[str], force: bool
+) -> list[Task]:
+    """The pairs that are new, changed, failed or short of a file."""
+    tasks = []
     for name, pair in pairs.items():
-        inputs = [stamp(path) for path in (pair.audio, pair.midi, pair.anchors)]
-        now, record = hashlib.sha256(f"{shared} {inputs}".encode()).hexdigest()[:16], journal.get(name) or {}
-        files = [file_of(out, name, kind) for kind in record.get("files", ())]
-        if record.get("stamp") == now and files and all(map(_has_bytes, files)):
-            continue
-        waiting[name] = now
-        if files:  # if this run is killed, the next must not take its files for the earlier ones
-            journal.add({"pair": name})
-    return waiting
+        record, kept, wanted = journal.get(name) or {}, [], kinds
+        if record.get("stamp") == stamps[name]:
+            kept = [kind for kind in record["files"] if _has_bytes(file_of(out, name, kind))]
+            is_refused = record["verdict"] == "no-match" and not (force and record["segments"])
+            wanted = [
+                k for k in kinds if k not in kept and not (is_refused and OUTPUTS[KINDS[k]].needs_match)
+            ]
+            if not wanted and (keys := keys_of(pair, out)) != record["keys"]:  # it has moved
+                journal.add(record | {"keys": keys})
+        elif (
+            "stamp" in record
+        ):  # if this run is killed, the next must not take its files for the earlier ones
+            journal.add(_lasting(journal, name))
+        if wanted and not pair.fault:
+            tasks.append(Task(pair, name, wanted, kept, record.get("digests", {})))
+    return tasks
+
+
+def _lasting(journal: Journal, name: str) -> Record:
+    """What a pair's record keeps when it is redone: who it is, which files are ours, and what was rated."""
+    record = journal.get(name) or {}
+    rated = {record["alignment"]: record["confidence"]} if "alignment" in record else {}
+    lasting: Record = {field: record[field] for field in ("keys", "digests") if field in record}
+    return {"pair": name, **lasting, "earlier": record.get("earlier", {}) | rated}
+
+
+def _write_results(path: Path, rows: Iterable[Record], pairs: list[Pair], extras: list[str]) -> None:
+    """The table's own columns come last. One that is named like a column of ours gets "input_" in front."""
+    columns = [*_COLUMNS, *extras]
+    titles = [f"input_{title}" if title.casefold() in columns else title for title, _ in pairs[0].own_cells]
+    cells = (
+        [*map(row.get, columns), *(cell for _, cell in pair.own_cells)]
+        for row, pair in zip(rows, pairs, strict=True)
+    )
+    write_table(path, [*columns, *titles], cells)
 
 
 def _has_bytes(path: Path) -> bool:

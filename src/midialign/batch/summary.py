@@ -15,6 +15,10 @@ from midialign.journal import Record
 
 _LISTED, _BINS = 200, 20
 _VERDICTS = ("match", "unsure", "no-match")
+_HEARING = (
+    "To hear them in that order, run <code>midialign rate --worst-first .</code> in this folder."
+    " Running the batch again with <code>--report</code> adds a page for each."
+)
 _LINKS = {"report": "report", "listen": "listen", "output": "MIDI", "result": "JSON"}
 
 
@@ -44,7 +48,8 @@ def write_summary(path: Path, rows: Iterable[Record]) -> Counter[str]:
         doubtful="\n".join(map(_doubtful_row, doubtful)),
         errors_hidden="" if errors else "hidden",
         errors_note=f"The first {_LISTED}; results.csv has them all." if counts["error"] > _LISTED else "",
-        errors="\n".join(f"<tr>{_names(row)}<td>{escape(row['error'])}" for row in errors),
+        errors="\n".join(f'<tr>{_names(row)}<td class="cause">{escape(row["error"])}' for row in errors),
+        hearing="" if any("report" in row or "listen" in row for row in doubtful) else _HEARING,
     )
     write_bytes(path, page.encode(errors="replace"))
     return counts
@@ -79,6 +84,9 @@ def _doubtful_row(row: Record) -> str:
         if kind in row
     )
     figures = f"{row['confidence']:.2f}", f"{row['audio_coverage']:.0%}", f"{row['midi_coverage']:.0%}"
-    cells = "".join(f'<td class="number">{figure}' for figure in figures)
+    cells = "".join(
+        f'<td class="number" data-label="{label}">{figure}'
+        for label, figure in zip(("Confidence", "Recording", "MIDI"), figures, strict=True)
+    )
     verdict = escape(row["verdict"])
     return f'<tr>{_names(row)}<td class="verdict {verdict}">{verdict}{cells}<td class="links">{links}'

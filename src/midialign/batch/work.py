@@ -3,10 +3,11 @@
 import errno
 import hashlib
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from midialign.batch.folder import SUFFIXES, file_of
+from midialign.batch.folder import KINDS, file_of, replace_own, set_aside
 from midialign.batch.pairs import Pair
 from midialign.errors import MidialignError
 from midialign.journal import Record
@@ -17,47 +18,57 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Options:
-    """All that decides a pair's outputs, besides its own files."""
+    """All that decides what a pair's files hold, besides its inputs."""
 
     aligner: dict[str, Any]  # keywords of `align`
-    extras: tuple[str, ...]  # kinds of file, besides the result and the MIDI
-    force: bool
     keep_key: bool
     clicks: bool
 
 
-def align_pair(folder: Path, options: Options, pair: Pair) -> Record:
+@dataclass(frozen=True)
+class Task:
+    """What one pair lacks."""
+
+    pair: Pair
+    name: str
+    kinds: list[str]  # of the files to write
+    kept: list[str]  # of those that an earlier run made from the same inputs and options
+    digests: dict[str, str]  # of each kind of file, as the batch last wrote it
+
+
+def align_pair(folder: Path, options: Options, force: bool, task: Task) -> Record:
     """Write a pair's files and return its figures. A full disk concerns all pairs, and comes as `full`."""
     # Imported here, so that the process that hands out the pairs starts without the aligner.
     from midialign.anchors import read_anchors
     from midialign.api import align
     from midialign.midi.score import read_midi
-    from midialign.report.outputs import writers
 
-    score = read_midi(pair.midi)
-    anchors = read_anchors(pair.anchors, score) if pair.anchors else []
-    result = align(pair.audio, score, anchors=anchors or None, **options.aligner)
-    allowed = writers(
-        result,
-        force=options.force,
-        keep_key=options.keep_key,
-        clicks=options.clicks,
-        anchors=anchors,
-        soundfont=options.aligner.get("soundfont"),
-    )
-    allowed["result"] = allowed.pop("save")
-    kinds = [kind for kind in SUFFIXES if kind in allowed and kind in ("result", "output", *options.extras)]
-    figures = _figures(result)
-    for kind in SUFFIXES.keys() - kinds:  # an earlier alignment's
-        file_of(folder, pair.name, kind).unlink(missing_ok=True)
+    score = read_midi(task.pair.midi)
+    anchors = read_anchors(task.pair.anchors, score) if task.pair.anchors else None
+    result = align(task.pair.audio, score, anchors=anchors, **options.aligner)
+    choices = {
+        "keep_key": options.keep_key,
+        "clicks": options.clicks,
+        "soundfont": options.aligner["soundfont"],
+    }
+    written = [kind for kind in task.kinds if result.may_write(KINDS[kind], force=force)]
+    digests, moved = dict(task.digests), 0
     try:
-        for kind in kinds:
-            allowed[kind](file_of(folder, pair.name, kind))
+        for kind, option in KINDS.items():
+            path = file_of(folder, task.name, kind)
+            if kind in written:
+                write = partial(result.write, option, **choices)
+                digests[kind], was_moved = replace_own(folder, path, write, digests.get(kind))
+                moved += was_moved
+            elif kind not in task.kept and path.exists():  # it would pass for this alignment's
+                set_aside(folder, path)
+                moved += 1
     except MidialignError as error:
         if getattr(error.__cause__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT):
             raise
         return {"full": str(error)}
-    return figures | {"files": kinds}
+    files = [kind for kind in KINDS if kind in written or kind in task.kept]
+    return _figures(result) | {"files": files, "digests": digests, "set_aside": moved}
 
 
 def _figures(result: "Result") -> Record:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,7 @@ def build_catalog(
                     f"{catalog} is the catalog of {store.root}; name another for {midi_folder}"
                 )
             store.move_root(root)
+        _refuse_missing_drives(root, known, stamps)
         current = {name for name, (_, then) in known.items() if stamps.get(name) == then}
         store.remove(number for name, (number, _) in known.items() if name not in current)
         unread = {name: now for name, now in stamps.items() if name not in current}
@@ -73,6 +75,23 @@ def build_catalog(
         removed=len(known.keys() - current - read),
         unreadable={root / name: why for name, why in sorted(unreadable.items())},
     )
+
+
+def _refuse_missing_drives(root: Path, known: dict[str, tuple[int, str]], stamps: dict[str, str]) -> None:
+    """A drive that is away leaves an empty folder or a dead link. Its songs have not been removed."""
+    present = {(Path(name).name, now) for name, now in stamps.items()}
+    gone = [Path(name) for name, (_, then) in known.items() if name not in stamps]
+    gone = [name for name in gone if (name.name, known[str(name)][1]) not in present]  # and not just moved
+    for folder, count in Counter(root / parent for name in gone for parent in name.parents).items():
+        try:
+            is_away = not stamps if folder == root else count > 1 and not any(folder.iterdir())
+        except OSError:
+            is_away = os.path.lexists(folder)
+        if is_away:
+            remedy = "index into a new catalog" if folder == root else "remove the folder"
+            raise MidialignError(
+                f"{folder} has none of its {count:,} song(s). Is a drive missing? If they are gone, {remedy}"
+            )
 
 
 def _read(

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from midialign.alignment.paper import RATE, Spectra, warp
-from midialign.alignment.paper.frames import check_length
+from midialign.alignment.paper.frames import TooLongError, check_length
 from midialign.api import align
 from midialign.audio.decode import as_recording
 from midialign.audio.synth import synthesize
-from midialign.catalog.hits import Hit
+from midialign.catalog.hits import Hit, check_unread
 from midialign.errors import MidialignError
 from midialign.features.cqt import cqt
 from midialign.midi.score import read_midi
@@ -32,14 +32,17 @@ def spectrum_of(audio: Any) -> np.ndarray:
 
 
 def paper_scores(spectra: Sequence[np.ndarray], songs: Sequence[Path]) -> np.ndarray:
-    """(songs, recordings). Synthesis costs the most, so each song's serves several recordings."""
+    """(songs, recordings), NaN for a song that cannot be read. Each synthesis serves several recordings."""
     scores = np.full((len(songs), len(spectra)), np.inf)
     for row, path in zip(scores, songs, strict=True):
         try:
             score = read_midi(path)
             check_length(score.name, score.duration)
-        except MidialignError as error:
+        except TooLongError as error:
             logging.getLogger("midialign").warning(f"{error}. It was left out of the search.")
+            continue
+        except MidialignError:
+            row[:] = np.nan
             continue
         midi = cqt(synthesize(score, RATE))
         row[:] = [warp(Spectra(midi, audio, _NO_BEATS, _NO_BEATS)).score() for audio in spectra]
@@ -47,6 +50,9 @@ def paper_scores(spectra: Sequence[np.ndarray], songs: Sequence[Path]) -> np.nda
 
 
 def ranked_hits(audio: Any, songs: Sequence[Path], scores: np.ndarray, top: int) -> list[Hit]:
+    # The paper's score is too lenient to vouch for a hit while a better one may be missing.
+    unread = np.flatnonzero(np.isnan(scores)).tolist()
+    check_unread([f"{songs[row]} cannot be read" for row in unread], found=False)
     best = [row for row in np.argsort(scores, kind="stable")[:top] if np.isfinite(scores[row])]
     results = {row: align(audio, songs[row], method="paper") for row in best}
     return [

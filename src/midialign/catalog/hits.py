@@ -1,10 +1,12 @@
 """What a search finds."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from midialign.alignment.result import Result, Verdict
+from midialign.errors import MidialignError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,3 +45,12 @@ class Hit:
 
     def __repr__(self) -> str:
         return f"<Hit {self.verdict} {self.midi.name!r}: confidence {self.confidence:.2f}>"
+
+
+def check_unread(errors: list[str], *, found: bool) -> None:
+    """Without a match, a search that could not read some songs has no answer: it may be one of those."""
+    if errors:
+        message = f"{errors[0]}. If its drive is there, run midialign index to update the catalog"
+        if not found:
+            raise MidialignError(message)
+        logging.getLogger("midialign").warning(f"{message}.")

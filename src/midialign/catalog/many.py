@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import lru_cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from midialign import jobs
+from midialign import VERSION, jobs
 from midialign.catalog.search import Catalog, check_options
 from midialign.catalog.store import open_store
 from midialign.errors import MidialignError
@@ -63,7 +62,7 @@ def match_many(
     with open_store(Path(catalog)) as store:
         store.check_ready()
         state, songs = store.state(), store.paths() if method == "paper" else []
-    stamps = {path: f"{stamp(path)} {state} {method} {top} {version('midialign')}" for path in names}
+    stamps = {path: f"{stamp(path)} {state} {method} {top} {VERSION}" for path in names}
 
     journal, ready = match_journal(Path(output or "")), dict[str, Record]()
     with ExitStack() as stack:
@@ -86,7 +85,8 @@ def match_many(
                 audio, hits, error = next(found)
                 error = error and (error if audio in error else f"{audio}: {error}")
                 ready[audio] = {"audio": audio, "matches": hits or [], "error": error}
-                if output is not None:
+                # An answer stays while its recording's drive is away.
+                if output is not None and not (error and journal.get(audio) and not Path(audio).exists()):
                     journal.add(ready[audio] | {"stamp": stamps[audio]})
             record = ready.pop(path, None) or journal.get(path) or {}
             yield {"audio": name, "matches": record["matches"], "error": record["error"]}

@@ -1,6 +1,5 @@
 """Finding one recording's MIDI file in a catalog."""
 
-import logging
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any, NamedTuple
 from threadpoolctl import ThreadpoolController
 
 from midialign.alignment import default
-from midialign.api import check_method
+from midialign.api import check_method, with_source
 from midialign.audio.decode import as_recording
-from midialign.catalog.hits import Hit
+from midialign.catalog.hits import Hit, check_unread
 from midialign.catalog.judging import RIVAL_RANK, VERDICTS, Judge, judged
 from midialign.catalog.neighbours import Proposal, propose
 from midialign.catalog.screening import Screen
@@ -67,8 +66,7 @@ class Catalog:
                 return []
             judge = Judge(activations, [each.fit for each in screened], self._song_count)
             hits = _verified(store, activations, screened, judge, top)
-        source = Path(audio).absolute() if isinstance(audio, str | Path) else audio
-        return [replace(hit, result=replace(hit.result, recording=source)) for hit in hits]
+        return [replace(hit, result=with_source(hit.result, audio, recording)) for hit in hits]
 
     def _screened(self, store: Store, activations: Activations, top: int) -> list[_Screened]:
         """The index's proposals, best fit first."""
@@ -100,7 +98,7 @@ def _verified(
     store: Store, activations: Activations, screened: list[_Screened], judge: Judge, top: int
 ) -> list[Hit]:
     """Align the songs that fit best, each in its best key, and judge them."""
-    hits, tried = list[Hit](), set()
+    hits, tried, unread = list[Hit](), set(), []
     for fit, proposal, sketch in screened:
         if proposal.song in tried or len(hits) == max(top, _FEWEST_VERIFIED):
             continue
@@ -109,10 +107,11 @@ def _verified(
         try:
             midi = read_midi(path)
         except MidialignError as error:
-            logging.getLogger("midialign").warning(f"{error}. Run midialign index to update the catalog.")
+            unread.append(str(error))
             continue
         steering = default.Steering(transposition=proposal.transposition)
         result = default.align(activations, midi, default.Settings(), steering)
         score = judge.score(fit, sketch, result)
         hits.append(Hit(path, *judged(result, score), score, result))
+    check_unread(unread, found=any(hit.verdict == "match" for hit in hits))
     return sorted(hits, key=lambda hit: (VERDICTS.index(hit.verdict), -hit.confidence, -hit.score))[:top]

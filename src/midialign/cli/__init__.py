@@ -1,52 +1,38 @@
-"""The `midialign` command. Each subcommand parses, calls the library and prints.
-
-A subcommand's module imports the library inside its function, so that `--help` stays quick.
-"""
+"""The `midialign` command. Each subcommand parses, calls the library and prints."""
 
 import atexit
 import gc
-import logging
 import os
+import signal
 import sys
-from importlib import import_module
-from typing import Any
 
-import click
-
-from midialign.errors import MidialignError
-
-BAD_INPUT, NO_MATCH, INTERRUPTED = 2, 3, 130
+_INTERRUPTED = 130
 
 
-class _Commands(click.Group):
-    """Finds the command `name` as `command` in the module of that name, and turns errors into one line."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return ["align", "retime", "batch", "rate", "index", "match", "lab"]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        known = cmd_name in self.list_commands(ctx)
-        return import_module(f"midialign.cli.{cmd_name}").command if known else None
-
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except MidialignError as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(BAD_INPUT)
-        except KeyboardInterrupt:
-            click.echo("Stopped.", err=True)
-            ctx.exit(INTERRUPTED)
+class Interrupted(BaseException):
+    """Ctrl-C. click would answer a KeyboardInterrupt in its own words, and with another status."""
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="midialign")
 def main() -> None:
-    """Put a MIDI file in time with a recording, or find the MIDI file for a recording."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our products are too small to gain from threads
-    # Loading numba makes many lasting objects. Searching them for garbage takes a quarter of a short run.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    logger = logging.getLogger("midialign")
-    logger.setLevel(logging.INFO)
-    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    """Set up the process and run a command. Nothing slow is imported before Ctrl-C is taken care of."""
+    presses = []
+
+    def interrupt(*_: object) -> None:
+        presses.append(True)
+        raise Interrupted
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our products are too small to gain from threads
+        # Loading numba makes many lasting objects. Searching them for garbage takes a quarter of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        from midialign.cli.group import commands
+
+        commands()
+    except (Interrupted, Exception):
+        if not presses:  # a library that is interrupted while it loads raises an error of its own
+            raise
+        print("Stopped.", file=sys.stderr)
+        sys.exit(_INTERRUPTED)

@@ -7,29 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from midialign.cli import NO_MATCH
-from midialign.cli.options import aligner_options, force_option, keep_key_option, output_option
+from midialign.cli.group import NO_MATCH
+from midialign.cli.options import aligner_options, clicks_option, force_option, keep_key_option, output_option
 from midialign.errors import MidialignError, NotMidiError
-from midialign.files import open_input, refuse_inputs
-from midialign.folders import is_audio
+from midialign.files import open_input
+from midialign.formats import check_name, check_paths
+from midialign.report.outputs import OUTPUTS
 
 if TYPE_CHECKING:
     from midialign.midi.score import Score
 
-_OUTPUTS = {  # option: (metavar, help), in the order written
-    "save": ("OUT.json", "Save the whole result, for `midialign retime` and for Python."),
-    "notes": ("OUT.csv", "Save every note with its old and new times."),
-    "beats": ("OUT.txt", "Save the beats as labels: .txt for Audacity, .csv for Sonic Visualiser."),
-    "bars": ("OUT.txt", "Save the bars as labels, likewise."),
-    "wav": ("OUT.wav", "Save the decoded recording, which starts at the same time zero in every program."),
-    "listen": ("OUT.wav", "Save a stereo check: the retimed MIDI left, the recording right."),
-    "report": ("OUT.html", "Save a page on which to hear, see and mend the alignment."),
-}
-
 
 def _output_options(function: Any) -> Any:
-    for name, (metavar, text) in reversed(_OUTPUTS.items()):
-        function = click.option(f"--{name}", type=click.Path(), metavar=metavar, help=text)(function)
+    for name, each in reversed(OUTPUTS.items()):
+        if name != "output":
+            metavar, text = f"OUT{each.suffixes[0]}", f"Save {each.what}."
+            function = click.option(f"--{name}", type=click.Path(), metavar=metavar, help=text)(function)
     return function
 
 
@@ -41,7 +34,7 @@ def _output_options(function: Any) -> Any:
 @force_option
 @keep_key_option
 @_output_options
-@click.option("--clicks", is_flag=True, help="With --listen: clicks on the beats in place of the MIDI.")
+@clicks_option
 @click.option(
     "--anchors",
     type=click.Path(),
@@ -52,7 +45,6 @@ def _output_options(function: Any) -> Any:
 def command(
     audio: str,
     midi: str,
-    output: str | None,
     as_json: bool,
     force: bool,
     keep_key: bool,
@@ -66,33 +58,34 @@ def command(
     """
     from midialign.anchors import read_anchors
     from midialign.api import align
-    from midialign.report.outputs import writers
     from midialign.report.words import as_text, findings
 
-    paths = {name: path for name in _OUTPUTS if (path := options.pop(name)) is not None}
+    paths = {name: path for name in OUTPUTS if (path := options.pop(name)) is not None}
     if clicks and "listen" not in paths:
         raise MidialignError("--clicks changes what --listen writes, so give --listen OUT.wav too")
-    score = _read_score(midi)
-    paths = {"output": _default_output(audio) if output is None else output, **paths}
-    soundfont = options["soundfont"]
-    _check_outputs(paths, [audio, midi, anchors, options["settings"], soundfont], soundfont)
-    pins = read_anchors(anchors, score) if anchors else []
+    score, is_named, soundfont = _read_score(midi), "output" in paths, options["soundfont"]
+    if not is_named:
+        paths["output"] = _default_output(audio)
+    check_paths(paths, [audio, midi, anchors, options["settings"], soundfont])
+    for name, path in paths.items():
+        check_name(path, OUTPUTS[name].suffixes)
+    if soundfont:
+        from midialign.audio.soundfont import read_soundfont
 
-    result = align(audio, score, anchors=pins or None, **options)
+        read_soundfont(soundfont)
 
-    allowed = writers(
-        result, force=force, keep_key=keep_key, clicks=clicks, anchors=pins, soundfont=soundfont
-    )
-    if "output" not in allowed:
+    result = align(audio, score, anchors=read_anchors(anchors, score) if anchors else None, **options)
+
+    paths = {name: path for name, path in paths.items() if result.may_write(name, force=force)}
+    if "output" not in paths:
         why = "; --force writes it anyway" if result.segments else ", and no note could be placed"
         click.echo(f"No MIDI file was written, since the two do not match{why}.", err=True)
-    elif output is None:
+    elif not is_named:
         _default_output(audio)  # it may have appeared in the meantime
     if result.verdict != "match" and options["max_shift"]:
         click.echo("If the MIDI is further out than --max-shift allows, raise it or leave it out.", err=True)
-    paths = {name: path for name, path in paths.items() if name in allowed}
     for name, path in paths.items():
-        allowed[name](path)
+        result.write(name, path, keep_key=keep_key, clicks=clicks, soundfont=soundfont)
 
     if as_json:
         click.echo(
@@ -120,11 +113,11 @@ def _read_score(midi: str) -> "Score":
 
 
 def _decodes(path: str) -> bool:
-    from midialign.audio.decode import open_frames
+    from midialign.audio.containers import read_frames
+    from midialign.audio.packets import ReadLog
 
     try:
-        with open_frames(path, []) as frames:
-            return next(frames, None) is not None
+        return next(read_frames(path, ReadLog()), None) is not None
     except MidialignError:
         return False
 
@@ -139,37 +132,3 @@ def unused(default: Path) -> str:
     if os.path.lexists(default):
         raise MidialignError(f"{default} exists already. To replace it, name it with -o")
     return str(default)
-
-
-def refuse_audio_name(path: str) -> None:
-    """A slip such as `-o take2.mp3` must not cost a recording."""
-    if is_audio(Path(path)):
-        raise MidialignError(
-            f"{path} is named like a recording, but it would hold no sound; for that, use --listen"
-        )
-
-
-def _check_outputs(paths: dict[str, str], inputs: list[str | None], soundfont: str | None) -> None:
-    """Refuse before the work what would otherwise fail after it."""
-    from midialign.audio.encode import audio_format
-
-    taken: dict[str, str] = {}
-    for name, path in paths.items():
-        refuse_inputs(path, inputs)
-        target = Path(os.path.realpath(path))
-        if (other := taken.setdefault(os.path.normcase(target), name)) != name:
-            raise MidialignError(f"--{other} and --{name} both name {path}")
-        if os.access(target, os.F_OK) and target.is_dir():
-            raise MidialignError(f"{path} is a folder; --{name} needs the name of a file")
-        exists = os.access(target.parent, os.F_OK) and target.parent.is_dir()
-        if not (exists and os.access(target.parent, os.W_OK)):
-            cause = "is read-only" if exists else "does not exist"
-            raise MidialignError(f"{path} cannot be written: its folder {cause}")
-        if name in ("wav", "listen"):
-            audio_format(path)
-        else:
-            refuse_audio_name(path)
-    if soundfont:
-        from midialign.audio.soundfont import read_soundfont
-
-        read_soundfont(soundfont)

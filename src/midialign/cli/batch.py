@@ -4,23 +4,18 @@ from typing import Any
 
 import click
 
-from midialign.cli.options import aligner_options, force_option, keep_key_option
+from midialign.cli.options import aligner_options, clicks_option, force_option, keep_key_option
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError, printable
+from midialign.report.outputs import OUTPUTS
 
-_EXTRAS = {
-    "notes": "a CSV of its notes",
-    "beats": "its beats as labels",
-    "bars": "its bars as labels",
-    "wav": "its decoded recording",
-    "listen": "a stereo check",
-    "report": "a page on which to hear and see it",
-}
+_EXTRAS = [name for name in OUTPUTS if name not in ("save", "output")]
 
 
 def _extra_switches(function: Any) -> Any:
-    for name, what in reversed(_EXTRAS.items()):
-        function = click.option(f"--{name}", is_flag=True, help=f"For each pair, also save {what}.")(function)
+    for name in reversed(_EXTRAS):
+        text = f"For each pair, save {OUTPUTS[name].what}."
+        function = click.option(f"--{name}", is_flag=True, help=text)(function)
     return function
 
 
@@ -42,7 +37,7 @@ def _extra_switches(function: Any) -> Any:
 @force_option
 @keep_key_option
 @_extra_switches
-@click.option("--clicks", is_flag=True, help="With --listen: clicks on the beats in place of the MIDI.")
+@clicks_option
 @aligner_options
 def command(pairs: str, output: str, **options: Any) -> None:
     """Align PAIRS: a CSV of audio, midi and perhaps anchors; a folder paired by name; or the output of match.
@@ -50,6 +45,7 @@ def command(pairs: str, output: str, **options: Any) -> None:
     A bad pair becomes a row of DIR/results.csv with its error. Run the same command again to finish a batch
     that was stopped, or to take in changes. Exit status: 0 done, 2 bad input or every pair failed.
     """
+    from midialign.batch.folder import EARLIER
     from midialign.batch.run import align_batch
 
     extras = [name for name in _EXTRAS if options.pop(name)]
@@ -59,6 +55,11 @@ def command(pairs: str, output: str, **options: Any) -> None:
     verdicts = ", ".join(f"{counts[name]:,} {name}" for name in ("match", "unsure", "no-match", "error"))
     click.echo(f"{total:,} pair(s): {verdicts}" + f"; {batch.kept:,} done earlier" * bool(batch.kept))
     click.echo(printable(f"Wrote {batch.results} and {batch.summary}"))
+    if batch.set_aside:
+        where = batch.results.parent / EARLIER
+        click.echo(
+            printable(f"{batch.set_aside:,} edited or outdated file(s) were moved to {where}"), err=True
+        )
     if counts["error"] == total:
         raise MidialignError(printable(f"no pair could be aligned; the first: {batch.first_error}"))
     if batch.first_error:

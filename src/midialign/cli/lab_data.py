@@ -10,6 +10,7 @@ import click
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError
 from midialign.files import refuse_inputs
+from midialign.formats import check_name
 from midialign.lab.presets import PRESETS, Corruption
 
 PATH = click.Path(path_type=Path)
@@ -59,6 +60,7 @@ def corrupt_command(
     score, corruption = read_midi(midi), _corruption(preset, amounts)
     corrupted = corrupt(score, corruption, seed=seed)
     outputs = [path for path in (output, record, audio) if path]
+    check_name(output, (".mid", ".midi"))
     for path in outputs:
         refuse_inputs(path, [midi, corruption.soundfont])
     if len({path.resolve() for path in outputs}) < len(outputs):

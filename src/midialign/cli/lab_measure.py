@@ -13,6 +13,7 @@ from midialign.cli.lab_data import PATH, seed_option
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError
 from midialign.files import refuse_inputs
+from midialign.formats import check_name
 
 _FAILURES_SHOWN = 5
 _CHANGES_SHOWN = 8  # settings in a table; more would not fit on a line
@@ -63,6 +64,8 @@ def evaluate_command(
     if aligner and (settings or method != "default"):
         raise click.UsageError("--aligner takes the place of --method and --settings")
     opened = open_datasets(datasets)
+    if csv:
+        check_name(csv, (".csv", ".tsv"))
     if csv and csv.exists():
         inputs = (path for dataset in opened for pair in dataset.pairs for path in pair.folder.glob("*"))
         refuse_inputs(csv, [*inputs, settings])

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from midialign.cli import BAD_INPUT, NO_MATCH
+from midialign.cli.group import BAD_INPUT, NO_MATCH
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import printable
+from midialign.formats import check_name
 
 
 @click.command("match", short_help="Find the MIDI file for a recording in a catalog.")
@@ -41,6 +42,8 @@ def command(catalog: str, audio: tuple[str, ...], as_json: bool, output: str | N
     from midialign.catalog.many import match_many
     from midialign.journal import match_journal
 
+    if output is not None:
+        check_name(output, (".jsonl", ".json"))
     verdicts, line_of = Counter[str](), match_journal(Path()).line
     with progress_bar("Matching") as progress:
         for found in match_many(catalog, audio, output=output, progress=progress, **options):

@@ -58,6 +58,9 @@ def aligner_options(command: Command) -> Command:
 force_option = click.option(
     "--force", is_flag=True, help="Write the MIDI file even if the verdict is no-match."
 )
+clicks_option = click.option(
+    "--clicks", is_flag=True, help="With --listen: clicks on the beats in place of the MIDI."
+)
 keep_key_option = click.option("--keep-key", is_flag=True, help="Do not transpose to the recording's key.")
 output_option = click.option(
     "-o", "--output", type=click.Path(), metavar="OUT.mid", help="Write here, replacing a file that exists."

@@ -7,12 +7,15 @@ from dataclasses import asdict
 
 import click
 
+from midialign.cli import Interrupted
+
 
 @click.command("rate", short_help="Rate a batch's alignments by ear, in a browser.")
 @click.argument("folder", metavar="DIR", type=click.Path())
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: any free one]")
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
-def command(folder: str, port: int, no_browser: bool) -> None:
+@click.option("--worst-first", is_flag=True, help="Order the pairs by confidence, and not at random.")
+def command(folder: str, port: int, no_browser: bool, worst_first: bool) -> None:
     """Play each pair of the batch in DIR, without its score, and take a rating from 1 to 5.
 
     Each rating goes into DIR/ratings.csv at once. Stop with Ctrl-C; the next run goes on from there.
@@ -22,16 +25,17 @@ def command(folder: str, port: int, no_browser: bool) -> None:
 
     from midialign.rating.server import RatingServer
 
-    with RatingServer(folder, port=port) as server, suppress(KeyboardInterrupt):
-        click.echo(
-            f"{len(server.rated):,} of {len(server.items):,} rated. Ctrl-C stops. The page is at:", err=True
-        )
+    def count() -> str:
+        return f"{len(server.items) - len(server.unrated):,} of {len(server.items):,} rated."
+
+    with RatingServer(folder, port=port, worst_first=worst_first) as server, suppress(Interrupted):
+        click.echo(f"{count()} Ctrl-C stops. The page is at:", err=True)
         click.echo(server.url)
         if not no_browser and sys.stdout.isatty():
             threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
         server.serve_forever()
     with server.saving:  # let a rating that is being saved arrive
-        click.echo(f"{len(server.rated):,} of {len(server.items):,} rated.", err=True)
+        click.echo(count(), err=True)
 
 
 @click.command("ratings", short_help="Test a batch's confidence against ratings by ear.")

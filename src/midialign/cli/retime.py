@@ -4,17 +4,19 @@ from pathlib import Path
 
 import click
 
-from midialign.cli import NO_MATCH
-from midialign.cli.align import refuse_audio_name, unused
-from midialign.cli.options import force_option, keep_key_option, output_option
-from midialign.files import refuse_inputs
+from midialign.cli.align import unused
+from midialign.cli.group import NO_MATCH
+from midialign.cli.options import keep_key_option, output_option
+from midialign.formats import check_paths
 
 
 @click.command("retime", short_help="Apply a saved alignment to another MIDI file.")
 @click.argument("saved", metavar="RESULT", type=click.Path())
 @click.argument("midi", type=click.Path())
 @output_option
-@force_option
+@click.option(
+    "--force", is_flag=True, help="Retime it even if its notes are not the original's, or by a no-match."
+)
 @keep_key_option
 def command(saved: str, midi: str, output: str | None, force: bool, keep_key: bool) -> None:
     """Retime MIDI, such as one part of a score, by the RESULT that `align --save` wrote.
@@ -25,10 +27,9 @@ def command(saved: str, midi: str, output: str | None, force: bool, keep_key: bo
     from midialign.report.words import as_text, findings
 
     original = load_result(saved)
-    result = original.for_midi(midi)
+    result = original.for_midi(midi, force=force)
     output = unused(Path(midi).with_suffix(".aligned.mid")) if output is None else output
-    refuse_inputs(output, [saved, original.score.name])
-    refuse_audio_name(output)
+    check_paths({"output": output}, [saved, original.score.path])
     if result.verdict == "no-match" and not force:
         click.echo(
             f"No MIDI file was written, since {saved} is a no-match; --force writes it anyway.", err=True

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from midialign.compiled import kernel
-from midialign.features.grid import ANY_ONSET, ONSET_COLUMNS, PITCHES, columns_of
+from midialign.features.grid import ANY_DRUM, ANY_ONSET, ONSET_COLUMNS, PITCHES, columns_of
 
 ROWS = PITCHES + ONSET_COLUMNS  # of a roll: tones, then onsets
 _STRUCK_SECONDS, _LONGEST_SECONDS, _SHORTEST_SECONDS = 1.5, 12.0, 0.08
@@ -28,14 +28,16 @@ class Voices:
     @classmethod
     def of(cls, notes: np.ndarray) -> "Voices":
         """From rows of Score.notes."""
-        starts, drum = notes["start"].copy(), notes["drum"].copy()
+        notes = notes if notes["silent"].all() else notes[~notes["silent"]]
+        starts, drum = notes["start"].copy(), ~notes["pitched"]
         longest = np.where(_STRUCK[notes["program"]], _STRUCK_SECONDS, _LONGEST_SECONDS)
         ends = starts + np.clip(notes["release"] - starts, _SHORTEST_SECONDS, longest)
         pitches = notes["pitch"] + np.where(drum, 0, np.rint(notes["bend"])).astype(np.int64)
+        pitches[drum & ~notes["drum"]] = ANY_DRUM
         # Recordings rarely follow a file's dynamics, so only notes that are nearly silent count less.
-        loudness = notes["velocity"] * notes["gain"].astype(float)
-        weights = np.clip(loudness / (0.6 * np.median(loudness) + 1e-6), 0.2, 1)
-        weights[(notes["program"] >= _FIRST_SOUND_EFFECT) & ~drum] = 0.1
+        loudness = notes["velocity"] * notes["peak_gain"].astype(float)
+        weights = np.clip((loudness + 1e-6) / (0.6 * np.median(loudness) + 1e-6), 0.2, 1)
+        weights[(notes["program"] >= _FIRST_SOUND_EFFECT) & ~notes["drum"]] = 0.1
         return cls(starts, ends, pitches, drum, notes["part"].astype(np.int64), weights)
 
     @property

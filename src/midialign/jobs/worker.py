@@ -48,5 +48,7 @@ def _answer(function: bytes, item: bytes) -> Answer:
         return cloudpickle.dumps(_load_function(function)(pickle.loads(item))), None
     except MidialignError as error:
         return None, str(error)
+    except MemoryError:
+        return None, "there is not enough memory"
     except Exception as error:
         return None, " ".join(f"{type(error).__name__}: {error}".split())

@@ -143,7 +143,7 @@ def _played_notes(
     factors = 1 + corruption.velocity_std * rng.standard_normal(len(notes))
     notes["velocity"] = np.clip(np.round(notes["velocity"] * factors), 0, 127)
     semitones = int(rng.choice(_OTHER_KEYS)) if rng.random() < corruption.transpose else 0
-    notes["pitch"][~notes["drum"]] += semitones
+    notes["pitch"][notes["pitched"]] += semitones
     kept = ~removed[notes["part"]] & (notes["velocity"] > 0) & (notes["pitch"] >= 0) & (notes["pitch"] < 128)
     parts = [asdict(score.parts[index]) for index in np.flatnonzero(removed)]
     return notes[kept], {"removed_parts": parts, "transposition": semitones}

@@ -4,14 +4,13 @@ import numpy as np
 
 from midialign.lab.timeline import Timeline
 from midialign.midi import events as midi
+from midialign.midi.channels import RESET_CONTROLLERS, event_ports
 from midialign.midi.events import MidiFile
-from midialign.midi.notes import event_ports
 from midialign.midi.score import Score
 
 _DIVISION = 960
 _TICKS_PER_SECOND = 2 * _DIVISION  # at the 120 beats a minute of a file without tempo events
 _NO_LONGER_TRUE = (midi.TEMPO, midi.TIME_SIGNATURE, midi.KEY_SIGNATURE, midi.SMPTE_OFFSET, midi.END_OF_TRACK)
-_RESET_CONTROLLERS = 121
 
 
 def perform(
@@ -102,7 +101,7 @@ def _resets(events: np.ndarray, seconds: np.ndarray) -> np.ndarray:
     resets = events[events["status"] < midi.SYSEX]
     resets = resets[np.unique(resets["track"] * 16 + resets["status"] % 16, return_index=True)[1]]
     resets["tick"], resets["status"] = _ticks(seconds), resets["status"] & 15 | midi.CONTROL
-    resets["data1"], resets["data2"] = _RESET_CONTROLLERS, 0
+    resets["data1"], resets["data2"] = RESET_CONTROLLERS, 0
     return resets
 
 

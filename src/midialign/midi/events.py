@@ -1,8 +1,11 @@
 """A MIDI file as one table of events."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+
+from midialign.files import encoding_of
 
 # Status bytes. Those below SYSEX carry the channel in their low four bits.
 NOTE_OFF, NOTE_ON, KEY_PRESSURE, CONTROL, PROGRAM, PRESSURE, BEND = range(0x80, 0xF0, 0x10)
@@ -45,13 +48,19 @@ class MidiFile:
         start = self.events["offset"][index]
         return self.payloads[start : start + self.events["size"][index]]
 
+    def text(self, index: int | np.integer) -> str:
+        """One text event, for display. Files keep the bytes themselves."""
+        payload = self.payload(index).rstrip(b"\0")
+        return payload.decode("ascii" if payload.isascii() else self._encoding, "replace")
+
+    @cached_property
+    def _encoding(self) -> str:
+        """A MIDI file does not state its encoding, and one name is too short to tell it by."""
+        texts = (self.payload(index) for kind in range(TEXT, CUE + 1) for index in self.metas(kind))
+        return encoding_of(b" ".join(text for text in texts if not text.isascii()))
+
     def metas(self, kind: int, *, min_size: int = 0) -> np.ndarray:
         """The indices of the meta events of one type."""
         events = self.events
         found = np.flatnonzero(events["status"] == META)
         return found[(events["data1"][found] == kind) & (events["size"][found] >= min_size)]
-
-
-def text_of(payload: bytes) -> str:
-    """A text event, for display. Files keep the bytes themselves."""
-    return payload.decode("utf-8", "replace").rstrip("\0")

@@ -34,8 +34,9 @@ def parse(data: bytes, name: str) -> MidiFile:
     raw = np.frombuffer(data, np.uint8)
     events = np.zeros(min(len(data) // 2, MAX_MIDI_EVENTS) + 1, EVENT)
     count, tracks, damage = 0, 0, []
+    mended = np.zeros(2, np.int64)  # data bytes out of range, and messages that have no place in a file
     for start, stop, length_is_right in _track_spans(data, header + 14):
-        count, ending = _parse_track(raw, start, stop, tracks, events, count)
+        count, ending = _parse_track(raw, start, stop, tracks, events, count, mended)
         tracks += 1
         if ending == _FULL:
             raise MidialignError(f"{name} has more than the limit of {MAX_MIDI_EVENTS:,} events")
@@ -50,6 +51,10 @@ def parse(data: bytes, name: str) -> MidiFile:
         raise MidialignError(f"{name} is damaged: it has no tracks")
     if tracks < promised:
         damage.append(f"only {tracks} of its {promised} tracks are there")
+    if mended[0]:
+        damage.append(f"{mended[0]} event(s) have a data byte over 127, which was read as 127")
+    if mended[1]:
+        damage.append(f"{mended[1]} real-time or system message(s), which a file cannot hold, were left out")
     return MidiFile(events[:count].copy(), data, division, form if form <= 2 else 1, tuple(damage))
 
 
@@ -80,7 +85,7 @@ def _quantity(raw: np.ndarray, at: int, stop: int) -> tuple[int, int]:
 
 @kernel
 def _parse_track(
-    raw: np.ndarray, at: int, stop: int, track: int, events: np.ndarray, count: int
+    raw: np.ndarray, at: int, stop: int, track: int, events: np.ndarray, count: int, mended: np.ndarray
 ) -> tuple[int, int]:
     """Append one track to `events`, always with an end of track. Returns the new count and how it ended."""
     tick, last_tick, running, ending = 0, 0, 0, _WHOLE
@@ -107,6 +112,7 @@ def _parse_track(
             if at + width <= stop:
                 data1 = min(raw[at], 127)
                 data2 = min(raw[at + 1], 127) if width == 2 else 0
+                mended[0] += (raw[at] | raw[at + width - 1]) > 127
             at += width
         elif status in (META, SYSEX, ESCAPE):
             if status == META and at < stop:
@@ -118,6 +124,7 @@ def _parse_track(
             at = offset + size if size >= 0 else stop + 1
         else:  # a real-time or system common message, which has no place in a file
             at += 2 if status == 0xF2 else 1 if status in (0xF1, 0xF3) else 0
+            mended[1] += 1
             continue
         if at > stop:
             ending = _CUT_SHORT

@@ -4,6 +4,7 @@ import io
 import os
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,12 @@ import numpy as np
 from midialign.errors import MidialignError
 from midialign.files import PathLike
 from midialign.limits import MAX_BEATS, MAX_SECONDS
-from midialign.midi.events import TRACK_NAME, MidiFile, text_of
-from midialign.midi.notes import UNENDED_SECONDS, notes_of
+from midialign.midi.events import TRACK_NAME, MidiFile
+from midialign.midi.notes import notes_of
 from midialign.midi.reader import parse, read_file
+from midialign.midi.repairs import repaired
+from midialign.midi.roles import assign_roles
 from midialign.midi.timing import Beats, TempoMap, play_ticks
-
-_STRAY_GAP_SECONDS = 300  # a few notes after so long a silence are debris, not music
-_STRAY_SHARE = 0.1
-_LONGEST_LAST_NOTE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -41,25 +40,36 @@ class Score:
     ticks: np.ndarray  # of each event
     tempo: TempoMap
     notes: np.ndarray  # NOTE rows by start, without stray ones long after the music
-    parts: tuple[Part, ...]
+    damage: tuple[str, ...]  # what could not be read, and what was mended
+    path: Path | None = None  # absolute, if it was read from a file
 
     @classmethod
-    def of(cls, file: MidiFile, name: str) -> "Score":
+    def of(cls, file: MidiFile, name: str, path: Path | None = None) -> "Score":
         ticks = play_ticks(file)
         tempo = TempoMap.of(file, ticks)
-        notes = notes_of(file, tempo.seconds(ticks))
+        times = tempo.seconds(ticks)
+        notes = notes_of(file, times)
         if not len(notes):
             damage = f": {file.damage[0]}" if file.damage else ""
             raise MidialignError(f"{name} has no notes{damage}")
-        notes = _without_strays(notes)
+        assign_roles(notes, {track: file.payload(index) for track, index in _name_events(file).items()})
+        notes, mended = repaired(file, times, notes)
         end = notes["end"].max()
         if end > MAX_SECONDS:
             raise MidialignError(f"{name} lasts {end / 3600:,.1f} hours; the limit is {MAX_SECONDS // 3600}")
         if tempo.ticks(end) > MAX_BEATS * tempo.ticks_per_quarter:
             raise MidialignError(f"{name} has more than the limit of {MAX_BEATS:,} beats")
         keys = (notes["track"] * 16 + notes["channel"]) * 2 + notes["drum"]
-        _, firsts, notes["part"] = np.unique(keys, return_index=True, return_inverse=True)
-        return cls(name, file, ticks, tempo, notes, _parts(file, notes[firsts]))
+        notes["part"] = np.unique(keys, return_inverse=True)[1]
+        return cls(name, file, ticks, tempo, notes, (*file.damage, *mended), path)
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        names, firsts = _name_events(self.file), np.unique(self.notes["part"], return_index=True)[1]
+        return tuple(
+            Part(track, channel, self.file.text(names[track]).strip() if track in names else "", *sound)
+            for track, channel, *sound in self.notes[firsts][["track", "channel", "program", "drum"]].tolist()
+        )
 
     @property
     def duration(self) -> float:
@@ -92,7 +102,7 @@ class Score:
 
 def read_midi(path: PathLike) -> Score:
     """Read a MIDI file of any type. Raises MidialignError if it holds no music."""
-    return Score.of(read_file(path), str(path))
+    return Score.of(read_file(path), str(path), Path(path).absolute())
 
 
 def as_score(midi: Any) -> Score:
@@ -110,20 +120,6 @@ def as_score(midi: Any) -> Score:
     return Score.of(parse(data.getvalue(), name), name)
 
 
-def _without_strays(notes: np.ndarray) -> np.ndarray:
-    gaps = np.flatnonzero(np.diff(notes["start"]) > _STRAY_GAP_SECONDS) + 1
-    gaps = gaps[len(notes) - gaps <= max(1, _STRAY_SHARE * len(notes))]
-    notes = notes[: gaps[0]] if len(gaps) else notes
-    latest = notes["start"][-1] + _LONGEST_LAST_NOTE_SECONDS
-    unended = notes["end"] > latest
-    notes["end"][unended], notes["off"][unended] = notes["start"][unended] + UNENDED_SECONDS, -1
-    notes["release"] = np.where(notes["release"] > latest, notes["end"], notes["release"])
-    return notes
-
-
-def _parts(file: MidiFile, first_notes: np.ndarray) -> tuple[Part, ...]:
-    names = {file.events["track"][i]: text_of(file.payload(i)).strip() for i in file.metas(TRACK_NAME)[::-1]}
-    return tuple(
-        Part(track, channel, names.get(track, ""), program, drum)
-        for track, channel, program, drum in first_notes[["track", "channel", "program", "drum"]].tolist()
-    )
+def _name_events(file: MidiFile) -> dict[int, int]:
+    """For each track that has a name, the event that first gives it."""
+    return {int(file.events["track"][index]): index for index in file.metas(TRACK_NAME)[::-1]}

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from midialign.batch.folder import RESULTS, batch_journal, file_of
@@ -28,11 +28,12 @@ class Item:
     result: Path
     alignment: str  # changes when the time map does
     confidence: float
+    earlier: dict[str, float] = field(default_factory=dict, compare=False)  # its past alignments' confidences
 
 
 @dataclass(frozen=True)
 class Rating:
-    value: int
+    value: int | None  # None while there is only a remark
     remark: str = ""
 
 
@@ -50,9 +51,9 @@ def items_of(folder: PathLike) -> list[Item]:
             audio, midi = (absolute(row.path(side) or "") for side in ("audio", "midi"))
             with expecting(journal.path):
                 confidence = float(record["confidence"])
-            items[name] = Item(
-                name, audio, midi, file_of(Path(folder), name, "result"), record["alignment"], confidence
-            )
+                earlier = {key: float(value) for key, value in record.get("earlier", {}).items()}
+            result = file_of(Path(folder), name, "result")
+            items[name] = Item(name, audio, midi, result, record["alignment"], confidence, earlier)
     if not items:
         raise MidialignError(f"{results} has no pair that was aligned")
     return sorted(items.values(), key=lambda item: hashlib.sha256(item.pair.encode()).digest())
@@ -70,16 +71,17 @@ class Ratings:
                 self._by_paths.setdefault(key, []).append(item)
 
     def read(self) -> dict[Item, Rating]:
-        """The ratings of the alignments as they are now. Of two for one pair, the later counts."""
+        """The ratings, each with the alignment that was heard. Of two for one alignment, the later counts."""
         ratings, others = {}, 0
         for row in self._rows():
-            if row.text("rating") and (item := self._item(row)):
-                ratings[item] = _rating(row)
+            if (row.text("rating") or row.text("remark")) and (item := self._item(row)):
+                if row.text("rating") or item not in ratings:
+                    ratings[item] = _rating(row)
             else:
                 others += bool(row.text("rating"))
         if others:
             logging.getLogger("midialign").info(
-                f"{others:,} rating(s) in {self.path} do not count: their pair is gone or aligned anew."
+                f"{others:,} rating(s) in {self.path} do not count: their pair is not in the batch."
             )
         return ratings
 
@@ -88,10 +90,10 @@ class Ratings:
         rows = self._rows()
         columns = list(dict.fromkeys([*(rows[0].table.columns if rows else ()), *_COLUMNS]))
         cells = [{column: row.text(column) for column in columns} for row in rows]
-        earlier = [each for each, row in zip(cells, rows, strict=True) if self._item(row) is item]
+        earlier = [each for each, row in zip(cells, rows, strict=True) if self._item(row) == item]
         if not earlier:
             cells.append({})
-        values = item.audio, item.midi, rating.value, rating.remark, item.pair, item.alignment, _VERSION
+        values = item.audio, item.midi, rating.value or "", rating.remark, item.pair, item.alignment, _VERSION
         (earlier or cells)[-1].update(zip(_COLUMNS, map(str, values), strict=True))
         write_table(self.path, columns, ([each.get(column) for column in columns] for each in cells))
 
@@ -112,10 +114,16 @@ class Ratings:
             if len(found) > 1 and not row.text("pair"):
                 raise row.error(f"{row.text('audio')} is in several pairs; add the column pair of {RESULTS}")
             item = found[0] if found else None
-        return item if item and row.text("alignment") in ("", item.alignment) else None
+        if item is None or (heard := row.text("alignment")) in ("", item.alignment):
+            return item
+        return (
+            replace(item, alignment=heard, confidence=item.earlier[heard]) if heard in item.earlier else None
+        )
 
 
 def _rating(row: Row) -> Rating:
+    if not row.text("rating"):
+        return Rating(None, row.text("remark"))
     if (value := row.number("rating")) not in SCALE:
         raise row.error(f"the rating must be 1, 2, 3, 4 or 5, not {row.text('rating')}")
     return Rating(int(value), row.text("remark"))

@@ -9,6 +9,7 @@ import json
 import secrets
 import threading
 import wave
+from dataclasses import replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
@@ -41,10 +42,12 @@ _HEADERS = {
 class RatingServer(ThreadingHTTPServer):
     """Listens on loopback from the moment that it is made. `serve_forever` answers."""
 
-    def __init__(self, folder: PathLike, *, port: int = 0) -> None:
+    def __init__(self, folder: PathLike, *, port: int = 0, worst_first: bool = False) -> None:
         self.items = items_of(folder)
+        if worst_first:
+            self.items.sort(key=lambda item: item.confidence)
         self.ratings = Ratings(Path(folder, RATINGS), self.items)
-        self.rated = self.ratings.read()
+        self._given = self.ratings.read()
         self.secret = secrets.token_urlsafe(16)
         self.saving, self.rendering = threading.Lock(), threading.Lock()
         try:
@@ -59,12 +62,17 @@ class RatingServer(ThreadingHTTPServer):
     def url(self) -> str:
         return f"http://127.0.0.1:{self.server_address[1]}/{self.secret}/"
 
+    @property
+    def unrated(self) -> list[int]:
+        """The numbers of the pairs that have no rating as they are aligned now."""
+        return [at for at, item in enumerate(self.items) if not self._given.get(item, Rating(None)).value]
+
     def state(self, number: int | None = None) -> dict[str, Any]:
         """What the page shows of a pair, by default the first unrated one. It holds no score or verdict."""
-        unrated = [at for at, item in enumerate(self.items) if item not in self.rated]
+        unrated = self.unrated
         number = (unrated or [0])[0] if number is None else number
         item = self.items[number]
-        rating = self.rated.get(item)
+        rating = self._given.get(item)
         return {
             "number": number,
             "total": len(self.items),
@@ -81,12 +89,15 @@ class RatingServer(ThreadingHTTPServer):
     def rate(self, item: Item, rating: Rating) -> None:
         with self.saving:
             self.ratings.save(item, rating)
-            self.rated[item] = rating
+            self._given[item] = rating
 
     def sound(self, item: Item) -> bytes:
         """A WAV file with the retimed MIDI on the left and the recording on the right."""
         with self.rendering:  # one at a time, to bound memory
-            both = sides(load_result(item.result), _RATE)
+            result = load_result(item.result)
+            if Path(item.audio).exists():  # the recording may have moved since, and the batch was told
+                result = replace(result, recording=item.audio)
+            both = sides(result, _RATE)
         with wave.open(data := io.BytesIO(), "wb") as file:
             file.setparams((2, 2, _RATE, both.shape[1], "NONE", ""))
             file.writeframes((32767 * both.T).astype("=i2").tobytes())
@@ -140,7 +151,9 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, RecursionError):
             return None
         match sent:
-            case {"rating": int(value), "remark": str(remark)} if value in SCALE and value is not True:
+            case {"rating": int() | None as value, "remark": str(remark)} if (
+                value in (*SCALE, None) and value is not True
+            ):
                 return Rating(value, " ".join("".join(c if c.isprintable() else " " for c in remark).split()))
         return None
 

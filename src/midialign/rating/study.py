@@ -31,7 +31,7 @@ def study_ratings(folder: PathLike, *, ratings: PathLike | None = None, good: in
     items, path = items_of(folder), Path(ratings or Path(folder, RATINGS))
     if not path.exists():
         raise MidialignError(f"{path} does not exist; rate the batch with: midialign rate {folder}")
-    rated = Ratings(path, items).read()
+    rated = {item: rating for item, rating in Ratings(path, items).read().items() if rating.value}
     confidences = np.array([item.confidence for item in rated])
     values = np.array([rating.value for rating in rated.values()])
     successes, failures = np.sort(confidences[values >= good]), np.sort(confidences[values < good])

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from html import escape
@@ -20,6 +20,7 @@ from midialign.files import PathLike, atomic
 from midialign.report import spectrogram, words
 from midialign.report.exports import recording_name
 from midialign.report.listen import click, sides
+from midialign.report.mending import mending
 from midialign.report.page_data import page_data, shown_pitches
 
 _SCRIPTS = ("common.js", "player.js", "spectrogram.js", "roll.js", "charts.js", "pins.js", "main.js")
@@ -37,12 +38,12 @@ def write_report(
     result: Result,
     path: PathLike,
     *,
-    anchors: Sequence[tuple[float, float]] = (),
+    keep_key: bool = False,
     soundfont: PathLike | None = None,
 ) -> None:
     """Save the page. It names files without their folders, since it is made to be mailed."""
     sound = sides(result, _RATE, soundfont=soundfont)
-    data = page_data(result, anchors) | {"sound": _sound_data()}
+    data = page_data(result) | {"mending": mending(result, keep_key=keep_key)} | {"sound": _sound_data()}
     style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
     before, after = _asset("report.html").split("$reels")
     fields = _text_fields(result) | {

@@ -21,7 +21,7 @@ def key_name(score: Score, transposition: int) -> str | None:
 
     Many files say C major whatever they hold, and the notes alone can mislead, so both must agree.
     """
-    file, notes = score.file, score.notes[~score.notes["drum"]]
+    file, notes = score.file, score.notes[score.notes["pitched"]]
     stated = {int.from_bytes(file.payload(i)[:1], signed=True) for i in file.metas(KEY_SIGNATURE, min_size=1)}
     if len(stated) != 1 or not len(notes):
         return None

@@ -4,7 +4,7 @@ import numpy as np
 
 from midialign.alignment.result import Result
 from midialign.audio.decode import as_recording
-from midialign.audio.encode import audio_format, write_audio
+from midialign.audio.encode import write_audio
 from midialign.audio.synth import synthesize
 from midialign.files import PathLike
 from midialign.midi.score import Score
@@ -20,7 +20,6 @@ def write_listen(
     result: Result, path: PathLike, *, clicks: bool = False, soundfont: PathLike | None = None
 ) -> None:
     """Save the two `sides` as a stereo file."""
-    audio_format(path)
     write_audio(path, sides(result, _RATE, clicks=clicks, soundfont=soundfont), _RATE)
 
 

@@ -1,26 +1,23 @@
 """What the report's scripts draw, as JSON. Tables are stored by column, and times are recording seconds."""
 
 import re
-import shlex
-from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from midialign.alignment.result import Result
-from midialign.midi.events import LYRIC, TEXT, text_of
+from midialign.midi.events import LYRIC, TEXT
 from midialign.midi.score import Score
 from midialign.report import summary, words
-from midialign.report.exports import recording_name
 from midialign.report.spectrogram import HIGHEST_PITCH
 
 _LOWEST_PITCH, _FEWEST_PITCHES = 21, 40
 _FEWEST_SYLLABLES = 8  # karaoke files keep their words in text events; fewer than this are only remarks
 
 
-def page_data(result: Result, anchors: Sequence[tuple[float, float]]) -> dict[str, Any]:
+def page_data(result: Result) -> dict[str, Any]:
+    anchors = result.options.get("anchors", [])
     score, notes, pitches = result.score, result.notes, shown_pitches(result)
     beats, played, written = summary.tempo_curve(result)
     bars, places = score.beats.locate([midi_time for midi_time, _ in anchors])
@@ -55,13 +52,12 @@ def page_data(result: Result, anchors: Sequence[tuple[float, float]]) -> dict[st
             {"bar": int(bar), "beat": float(beat), "time": float(time)}
             for bar, beat, (_, time) in zip(bars, places, anchors, strict=True)
         ],
-        **_mending(result),
     }
 
 
 def shown_pitches(result: Result) -> range:
     """The piano roll's range: all but stray notes, with room for an overtone or two."""
-    pitches = result.notes["pitch"][~result.score.notes["drum"][result.notes["note"]]]
+    pitches = result.notes["pitch"][result.score.notes["pitched"][result.notes["note"]]]
     low, high = (
         np.quantile(pitches, [0.001, 0.999]).round().astype(int).tolist() if len(pitches) else (36, 90)
     )
@@ -75,18 +71,6 @@ def _rounded(values: np.ndarray) -> list[Any]:
 
 def _columns(table: np.ndarray, *names: str) -> dict[str, list[Any]]:
     return {name: _rounded(table[name]) for name in names}
-
-
-def _mending(result: Result) -> dict[str, str]:
-    """The name for the saved pins, and the command that reads them."""
-    audio = recording_name(result)
-    anchors, *outputs = (f"{Path(audio).stem}.{end}" for end in ("anchors.csv", "mended.mid", "mended.html"))
-    names = [audio, Path(result.score.name).name, anchors, *outputs]
-    quoted = [shlex.quote(f"./{name}" if name.startswith("-") else name) for name in names]
-    return {
-        "anchorsName": anchors,
-        "command": "midialign align {} {} --anchors {} -o {} --report {}".format(*quoted),
-    }
 
 
 def _lyrics(result: Result) -> dict[str, list[Any]]:
@@ -105,9 +89,7 @@ def _syllables(score: Score) -> tuple[np.ndarray, list[str]]:
     for kind in (LYRIC, TEXT):
         rows = file.metas(kind, min_size=1)
         rows = rows[np.argsort(score.times[rows], kind="stable")]
-        texts = [
-            words.printable(re.sub(r"^[@%].*|^[\\/]", "", text_of(file.payload(row)))).strip() for row in rows
-        ]
+        texts = [words.printable(re.sub(r"^[@%].*|^[\\/]", "", file.text(row))).strip() for row in rows]
         rows = rows[np.array([bool(text) for text in texts], bool)]
         if len(np.unique(score.times[rows])) >= (1 if kind == LYRIC else _FEWEST_SYLLABLES):
             return score.times[rows], list(filter(None, texts))

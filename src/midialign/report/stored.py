@@ -16,7 +16,7 @@ from midialign.midi.reader import parse
 from midialign.midi.score import Score
 from midialign.midi.writer import encode
 
-_KIND, _VERSION = "result", 1
+_KIND, _VERSION = "result", 2
 _PLAIN_FIELDS: dict[str, Any] = {
     "verdict": str,
     "confidence": float,
@@ -35,11 +35,14 @@ def save_result(result: Result, path: PathLike) -> None:
     folder = Path(path).absolute().parent
     is_file = isinstance(result.recording, str | os.PathLike)
     fields = {name: kind(getattr(result, name)) for name, kind in _PLAIN_FIELDS.items()} | {
+        "midialign": result.version,
+        "options": result.options,
+        "video_offset": result.video_offset,
         "paper_score": None if result.paper_score is None else float(result.paper_score),
         "absent_parts": [int(index) for index in result.absent_parts],
         "damage": result.damage,
         "audio": _relative(result.recording, folder) if is_file else None,
-        "midi": _relative(result.score.name, folder),
+        "midi": _relative(result.score.path or result.score.name, folder),
         "segments": [
             {name: getattr(each, name).tolist() for name in _SEGMENT_FIELDS} for each in result.segments
         ],
@@ -53,13 +56,18 @@ def load_result(path: PathLike) -> Result:
     fields, folder = read_document(path, _KIND, _VERSION), Path(path).absolute().parent
     with expecting(path):
         name = os.path.normpath(folder / fields["midi"])
-        score = Score.of(parse(base64.b64decode(fields["midi_base64"]), f"the MIDI in {path}"), name)
+        score = Score.of(
+            parse(base64.b64decode(fields["midi_base64"]), f"the MIDI in {path}"), name, Path(name)
+        )
         result = Result(
             score=score,
             segments=tuple(
                 Segment(*(np.array(each[name], float) for name in _SEGMENT_FIELDS))
                 for each in fields["segments"]
             ),
+            version=str(fields.get("midialign", "0.1.0")),  # version 1 of the format lacks these three
+            options=dict(fields.get("options", {})),
+            video_offset=None if fields.get("video_offset") is None else float(fields["video_offset"]),
             paper_score=None if fields["paper_score"] is None else float(fields["paper_score"]),
             absent_parts=tuple(range(len(score.parts))[index] for index in fields["absent_parts"]),
             damage=tuple(map(str, fields["damage"])),

@@ -53,6 +53,7 @@ def summary(result: Result) -> dict[str, Any]:
         "method": result.method,
         "paper_score": None if result.paper_score is None else float(result.paper_score),
         "audio_duration": float(result.audio_duration),
+        "video_offset": result.video_offset,
         "played_freely": score.played_freely,
         "repeated": [asdict(bars) for bars in uneven if bars.times_played],
         "left_out": [asdict(bars) for bars in uneven if not bars.times_played],

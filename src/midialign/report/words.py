@@ -26,6 +26,9 @@ def findings(result: Result, *, written: bool = False, keep_key: bool = False) -
         lines += [("Tempo", _tempo(result)), ("Coverage", _coverage(result)), *_structure(result)]
         if result.score.played_freely:
             lines.append(("Note", "the MIDI was played in freely, so its bars and beats are not the music's"))
+    if offset := round(result.video_offset or 0, 2):
+        relation = f"{abs(offset):.2f} s {'after' if offset > 0 else 'before'} the picture"
+        lines.append(("Video", f"times count from the sound, which starts {relation}"))
     lines += [("Damage", fault) for fault in result.damage]
     return [(label, text) for label, text in lines if text]
 

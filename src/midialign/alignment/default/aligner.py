@@ -16,7 +16,7 @@ from midialign.alignment.default.parts import part_fits, reweighted
 from midialign.alignment.default.passage import Passage
 from midialign.alignment.default.seams import bridged, has_onsets, settled
 from midialign.alignment.default.settings import Settings
-from midialign.alignment.default.steering import Steering
+from midialign.alignment.default.steering import Steering, anchor_name
 from midialign.alignment.result import Result
 from midialign.errors import MidialignError
 from midialign.features.activations import Activations
@@ -34,10 +34,8 @@ def align(
 ) -> Result:
     """Align a score with an analysed recording."""
     if steering.anchors and steering.anchors[-1][1] > activations.duration:
-        number, (_, time) = len(steering.anchors), steering.anchors[-1]
-        raise MidialignError(
-            f"anchor {number} is at {time:g} s, but the recording ends at {activations.duration:.2f} s"
-        )
+        name = anchor_name(steering.anchors[-1], score)
+        raise MidialignError(f"{name} cannot be met: the recording ends at {activations.duration:.2f} s")
     first, stop = locate(activations, score, settings, steering)
     piece = activations.between(first, stop)
     evidence = Evidence.of(piece, settings)

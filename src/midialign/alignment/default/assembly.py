@@ -6,7 +6,7 @@ import numpy as np
 
 from midialign.alignment.default.curves import rising
 from midialign.alignment.default.passage import Passage
-from midialign.alignment.default.steering import Steering
+from midialign.alignment.default.steering import Steering, anchor_name
 from midialign.alignment.segment import Segment
 from midialign.errors import MidialignError
 from midialign.midi.score import Score
@@ -40,10 +40,10 @@ def segments_of(
         ramp = 1e-7 * np.arange(len(segment.audio_times))
         audio_times = np.maximum.accumulate(np.maximum(segment.audio_times - ramp, earliest)) + ramp
         segments.append(replace(segment, audio_times=audio_times))
-    for number, anchor in enumerate(steering.anchors, 1):
+    for anchor in steering.anchors:
         if not any(passage.passes(anchor) for passage, _ in pieces):
             raise MidialignError(
-                f"anchor {number} cannot be met: too few notes of {score.name} fit around it"
+                f"{anchor_name(anchor, score)} cannot be met: too few notes of {score.name} fit around it"
             )
     return tuple(segments)
 

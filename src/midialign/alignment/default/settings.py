@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from midialign.alignment.settings_file import check_settings
+
 
 def _tunable(default: float, low: float, high: float) -> float:
     return field(default=default, metadata={"range": (low, high)})
@@ -23,7 +25,8 @@ class Settings:
     rival_margin: float = _tunable(0.2, 0.0, 0.6)  # guesses this close to the best are followed too
 
     # Coarse pass
-    coarse_frames: int = 2  # of the network's, to one step; fewer see more rhythm, at quadratic cost
+    # Of the network's frames, to one step; fewer see more rhythm, at quadratic cost.
+    coarse_frames: int = field(default=2, metadata={"limits": (1, 16)})
     onset_weight: float = _tunable(1.8, 0.5, 6.0)  # of pitched onsets, against tones
     drum_weight: float = _tunable(1.5, 0.3, 6.0)  # of drums
     pulse_weight: float = _tunable(1.0, 0.0, 4.0)  # of onsets of any kind
@@ -43,7 +46,9 @@ class Settings:
     # Parts, by the mean log evidence for their notes
     part_threshold: float = _tunable(0.15, -0.6, 0.8)  # those with less fade out
     part_softness: float = _tunable(0.3, 0.05, 0.8)  # how gradually
-    absent_threshold: float = -0.1  # those with less are reported as absent
+    absent_threshold: float = field(
+        default=-0.1, metadata={"limits": (-5, 5)}
+    )  # those with less are reported as absent
 
     # Fine pass
     reach_seconds: float = _tunable(0.75, 0.3, 1.5)  # how far an onset may move from the coarse path
@@ -57,3 +62,6 @@ class Settings:
     onset_noise: float = _tunable(0.8, 0.2, 2.0)  # an onset's error, against the width of its evidence
     follow_share: float = _tunable(0.5, 0.0, 1.0)  # of unexplained scatter, the share that is the player's
     edge_benefit: float = _tunable(0.7, -0.5, 1.5)  # higher places unheard notes rather than lose faint ones
+
+    def __post_init__(self) -> None:
+        check_settings(self)

@@ -39,10 +39,10 @@ def steering_of(
     pairs = () if anchors is None else _anchors(anchors, score)
     if max_shift is not None and not (isinstance(max_shift, Real) and 0 < max_shift < math.inf):
         raise MidialignError(f"the maximum shift must be a positive number of seconds, not {max_shift!r}")
-    for number, (midi_time, audio_time) in enumerate(pairs, 1):
-        if max_shift is not None and abs(audio_time - midi_time) > max_shift:
+    for anchor in pairs:
+        if max_shift is not None and abs(anchor[1] - anchor[0]) > max_shift:
             raise MidialignError(
-                f"anchor {number} moves its note by more than the maximum shift, {max_shift} s"
+                f"{anchor_name(anchor, score)} moves its note by more than the maximum shift, {max_shift} s"
             )
     if transposition is not None and transposition not in range(-24, 25):
         raise MidialignError(
@@ -50,6 +50,13 @@ def steering_of(
         )
     key = None if transposition is None else int(transposition)
     return Steering(pairs, max_shift, key, jumps, None if tracks is None else _parts(tracks, score))
+
+
+def anchor_name(anchor: tuple[float, float], score: Score) -> str:
+    """Such as "the anchor of bar 9, beat 2 at 1:03.20"."""
+    bar, beat = score.beats.locate(anchor[0])
+    minutes, seconds = divmod(round(anchor[1], 2), 60)
+    return f"the anchor of bar {bar}{f', beat {beat:.3g}' * bool(beat != 1)} at {minutes:.0f}:{seconds:05.2f}"
 
 
 def _anchors(anchors: Iterable[tuple[float, float]], score: Score) -> tuple[tuple[float, float], ...]:

@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from midialign.midi.channels import is_reset
 from midialign.midi.events import CUE, END_OF_TRACK, EVENT, KEY_SIGNATURE, LYRIC, MARKER, META, SYSEX
 from midialign.midi.retime.passages import Passage
 from midialign.midi.retime.source import Message, Source, is_meta, is_note_off, is_note_on, note_offs_for
-from midialign.midi.retime.state import State, is_reset, lift_pedals, restore, states_before, with_sysex_of
+from midialign.midi.retime.state import State, lift_pedals, restore, states_before, with_sysex_of
 from midialign.midi.timing import TempoMap
 
 _HELD_SECONDS = 0.5  # a jump into a note strikes it, if this much of it is left

@@ -12,6 +12,7 @@ from midialign.midi.timing import Beats
 SHORTEST_QUARTER, LONGEST_QUARTER = 0.2, 2.0  # seconds: 300 and 30 BPM, which every DAW takes
 _FINEST_NOTE = 32  # the largest lower number that a time signature is given
 _SHORTEST_BEAT = SHORTEST_QUARTER * 4 / _FINEST_NOTE + 1e-4
+_SIXTEENTH = SHORTEST_QUARTER / 4 + 1e-3  # the shortest bar that every DAW takes: 1/16 at the fastest tempo
 _LONGEST_BEAT = LONGEST_QUARTER * 4 - 0.1
 _SLACK = 0.013  # how far a beat may lie from the map; over half of _SHORTEST_BEAT, so that any beats fit
 _EXACT = 0.0002  # the same, for a beat that must share its tick with the notes on it
@@ -59,6 +60,7 @@ def lay_out_bars(score: Score, passages: list[Passage], *, exact_times: np.ndarr
     """
     beats = _played_beats(score.beats, passages)
     beats["exact"] = beats["first"] | np.isin(score.beats.times[beats["row"]], exact_times)
+    beats = _without_slivers(beats)
     beats, earliest, latest = _spaced(_with_filler(beats))
     opens = _opens_bar(beats)
     denominators = _denominators(beats, opens)
@@ -108,6 +110,16 @@ def _played_beats(grid: Beats, passages: list[Passage]) -> np.ndarray:
     beats = np.concatenate(played)
     beats["time"] = np.maximum.accumulate(np.maximum(beats["time"], 0))
     return beats
+
+
+def _without_slivers(beats: np.ndarray) -> np.ndarray:
+    """Leave no lead-in, and no last beat before a jump, too short to be a bar of 1/16."""
+    if beats["time"][0] < _SIXTEENTH:
+        beats["time"][0] = round(beats["time"][0] / _SIXTEENTH) * _SIXTEENTH
+        beats["time"] = np.maximum.accumulate(beats["time"])
+    sliver = beats["last"] & ~beats["first"] & (np.diff(beats["time"], append=np.inf) < _SIXTEENTH)
+    beats["last"] |= np.roll(sliver, -1)
+    return beats[~sliver]
 
 
 def _with_filler(beats: np.ndarray) -> np.ndarray:

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midialign.midi import events as midi
-from midialign.midi.notes import event_ports
+from midialign.midi.channels import event_ports
+from midialign.midi.repairs import STRAY_SECONDS
 from midialign.midi.score import Score
 
-_TAIL_SECONDS = 60.0  # events this long after the last sound still belong to the music
 _REWRITTEN = (midi.TEMPO, midi.TIME_SIGNATURE, midi.END_OF_TRACK)
-_IN_RANGE = bytes(byte if byte in (midi.SYSEX, midi.ESCAPE) else min(byte, 127) for byte in range(256))
 _SEQUENCE_NUMBER, _DEVICE_NAME, _CHANNEL_PREFIX = 0, 9, 0x20
 # Meta events that describe a track, not a moment in it.
 _LABELS = (
@@ -38,12 +37,15 @@ class Source:
         self.score, self.transposition = score, transposition
         self.payloads = bytearray(score.file.payloads)
         self.first_onset, self.last_onset = score.notes["start"][[0, -1]].tolist()
-        self.end = max(score.duration, float(score.notes["release"].max())) + _TAIL_SECONDS
 
         events, notes, ports = score.file.events, score.notes, event_ports(score.file)
         unended = (notes["off"] < 0) | ~is_note_off(events[notes["off"]])
         endings = note_offs_for(events[notes["on"][unended]])
-        kept = ~is_meta(events, *_REWRITTEN) & ~is_note_on(events) & (score.times <= self.end)
+        kept = (
+            ~is_meta(events, *_REWRITTEN)
+            & ~is_note_on(events)
+            & (score.times <= self.last_onset + STRAY_SECONDS)
+        )
         kept[notes["on"]] = True
         times = np.r_[_ends(notes)[unended], score.times]
         rows = np.flatnonzero(np.r_[np.ones(len(endings), bool), kept])
@@ -52,6 +54,7 @@ class Source:
         rows = rows[np.lexsort((late[rows], times[rows]))]
         self.events = np.concatenate([endings, events], dtype=midi.EVENT)[rows]
         self.times = times[rows]
+        self.end = float(self.times[-1])
         self.ports = np.r_[ports[notes["on"][unended]], ports][rows]
 
         row_of = np.zeros(len(times), int)
@@ -63,7 +66,6 @@ class Source:
         self.is_sysex = np.isin(self.events["status"], (midi.SYSEX, midi.ESCAPE))
         self.key_signatures = np.flatnonzero(is_meta(self.events, midi.KEY_SIGNATURE))
         self._rewrite(self.key_signatures, self.key_signature)
-        self._rewrite(np.flatnonzero(self.events["status"] == midi.SYSEX), _legal_sysex)
         if transposition:
             self._move_notes()
 
@@ -111,14 +113,14 @@ class Source:
                 self.payloads += changed
 
     def _move_notes(self) -> None:
-        """Transpose all but the drums. A note-off or key pressure goes with the last note on its key."""
+        """Transpose the pitches. A note-off or key pressure goes with the last note on its key."""
         rows = np.flatnonzero(self.events["status"] < midi.CONTROL)
         rows = rows[np.argsort(self.keys(rows), kind="stable")]
-        drum = np.zeros(len(self.events), bool)
-        drum[self.note_ons] = self.score.notes["drum"]
+        fixed = np.zeros(len(self.events), bool)
+        fixed[self.note_ons] = ~self.score.notes["pitched"]
         leads = is_note_on(self.events[rows]) | (np.diff(self.keys(rows), prepend=-1) != 0)
         leaders = rows[np.maximum.accumulate(np.where(leads, np.arange(len(rows)), 0))]
-        rows = rows[~drum[leaders]]
+        rows = rows[~fixed[leaders]]
         self.events["data1"][rows] = transposed(self.events["data1"][rows], self.transposition)
 
 
@@ -150,11 +152,6 @@ def note_offs_for(note_events: np.ndarray) -> np.ndarray:
     offs = note_events.copy()
     offs["status"], offs["data2"] = midi.NOTE_OFF | offs["status"] & 15, 0
     return offs
-
-
-def _legal_sysex(payload: bytes) -> bytes:
-    """Ended once and with its data in range, since other programs refuse a whole file for either fault."""
-    return payload.rstrip(b"\xf7").translate(_IN_RANGE) + b"\xf7" * payload.endswith(b"\xf7")
 
 
 def _ends(notes: np.ndarray) -> np.ndarray:

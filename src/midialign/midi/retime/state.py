@@ -5,6 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from midialign.midi.channels import (
+    BANK,
+    CLEARED_BY_RESET,
+    CONTROL_DEFAULTS,
+    DATA,
+    NRPN,
+    PEDAL,
+    RESET_CONTROLLERS,
+    RPN,
+    is_reset,
+)
 from midialign.midi.events import BEND, CONTROL, KEY_SIGNATURE, META, PORT, PRESSURE, PROGRAM, SYSEX
 from midialign.midi.retime.source import Message, Source, is_meta
 
@@ -16,30 +27,19 @@ State = dict[Slot, tuple[Message, ...]]
 # The kinds of slot, in the order in which they are restored.
 _PORT, _SYSEX, _PROGRAM, _CONTROL, _PARAMETER, _SELECTION, _WHEEL, _KEY = range(8)
 
-_BANKS, _PEDALS = (0, 32), (64, 66)
-_DATA, _DATA_FINE, _DATA_STEPS = 6, 38, (96, 97)
-_RPN, _NRPN = 101, 99  # each selects a parameter's high byte, and the controller below it the low byte
-_RESET_CONTROLLERS, _MONO, _POLY = 121, 126, 127
+_BANKS, _PEDALS = (BANK, BANK + 32), (PEDAL, 66)
+_DATA_FINE, _DATA_STEPS = DATA + 32, (96, 97)
+_MONO, _POLY = 126, 127
 _MOMENTARY = (84, 120, 123, 124, 125)
-_CLEARED_BY_RESET = (1, 11, 64, 65, 66, 67)
-_CONTROL_DEFAULTS = {7: 100, 8: 64, 10: 64, 11: 127, 91: 40, 122: 127} | dict.fromkeys(range(70, 80), 64)
 # Bend range, fine and coarse tuning, modulation depth; GS and XG's changes to a sound, centred on 64.
 _PARAMETER_DEFAULTS = {
-    (_RPN, 0, 0): (2, 0),
-    (_RPN, 0, 1): (64, 0),
-    (_RPN, 0, 2): (64,),
-    (_RPN, 0, 5): (0, 64),
+    (RPN, 0, 0): (2, 0),
+    (RPN, 0, 1): (64, 0),
+    (RPN, 0, 2): (64,),
+    (RPN, 0, 5): (0, 64),
 }
-_PARAMETER_DEFAULTS |= {(_NRPN, high, low): (64,) for high in (1, 24) for low in range(128)}
+_PARAMETER_DEFAULTS |= {(NRPN, high, low): (64,) for high in (1, 24) for low in range(128)}
 _UNIVERSAL_DEFAULTS = {b"\4\1": b"\x7f\x7f", b"\4\2": b"\0\x40", b"\4\3": b"\0\x40", b"\4\4": b"\0\x40"}
-
-
-def is_reset(sysex: bytes) -> bool:
-    """Whether a SysEx message is a GM, GS or XG reset."""
-    match list(sysex[:7]):
-        case [0x7E, _, 9, *_] | [0x41, _, 0x42, 0x12, 0 | 0x40, 0, 0x7F] | [0x43, _, 0x4C, 0, 0, 0x7E, _]:
-            return True
-    return False
 
 
 def states_before(source: Source, rows: Iterable[int]) -> dict[int, State]:
@@ -130,18 +130,18 @@ def _follow_channel(state: State, port: int, message: Message) -> None:
     elif kind == PROGRAM:
         banks = [each for bank in _BANKS for each in state.get((_CONTROL, port, (channel, bank)), ())]
         state[_PROGRAM, port, channel] = (*banks, message)
-    elif _NRPN - 1 <= number <= _RPN:
+    elif NRPN - 1 <= number <= RPN:
         other_half = [each for each in state.get(selection, ()) if each.data1 == number ^ 1]
         halves = [*(other_half or [message._replace(data1=number ^ 1, data2=127)]), message]
         state[selection] = tuple(sorted(halves, key=lambda each: -each.data1))
-    elif number in (_DATA, _DATA_FINE, *_DATA_STEPS):
+    elif number in (DATA, _DATA_FINE, *_DATA_STEPS):
         chosen = state.get(selection, ())
         if chosen and (chosen[0].data2, chosen[1].data2) != (127, 127):
             slot = (_PARAMETER, port, (channel, chosen[0].data1, chosen[0].data2, chosen[1].data2))
-            data = [each for each in state.get(slot, ())[2:] if number != _DATA][:128]
+            data = [each for each in state.get(slot, ())[2:] if number != DATA][:128]
             _set(state, slot, *chosen, *(each for each in data if each.data1 != _DATA_FINE), message)
-    elif number == _RESET_CONTROLLERS:
-        controls = [(_CONTROL, port, (channel, each)) for each in _CLEARED_BY_RESET]
+    elif number == RESET_CONTROLLERS:
+        controls = [(_CONTROL, port, (channel, each)) for each in CLEARED_BY_RESET]
         for slot in [
             *controls,
             selection,
@@ -184,12 +184,12 @@ def _default(source: Source, slot: Slot, value: tuple[Message, ...]) -> tuple[Me
         return (last._replace(data1=0),)
     if kind == _CONTROL:
         number = _POLY if which[1] == _MONO else which[1]
-        return (last._replace(data1=number, data2=_CONTROL_DEFAULTS.get(number, 0)),)
+        return (last._replace(data1=number, data2=int(CONTROL_DEFAULTS[number])),)
     if kind == _PARAMETER and which[1:] in _PARAMETER_DEFAULTS:
-        data = zip((_DATA, _DATA_FINE), _PARAMETER_DEFAULTS[which[1:]], strict=False)
+        data = zip((DATA, _DATA_FINE), _PARAMETER_DEFAULTS[which[1:]], strict=False)
         return (*value[:2], *(last._replace(data1=number, data2=byte) for number, byte in data))
     if kind == _SELECTION:
-        return last._replace(data1=_RPN, data2=127), last._replace(data1=_RPN - 1, data2=127)
+        return last._replace(data1=RPN, data2=127), last._replace(data1=RPN - 1, data2=127)
     if kind == _WHEEL:
         return (last._replace(data1=0, data2=64 if which & 0xF0 == BEND else 0),)
     if kind == _KEY:

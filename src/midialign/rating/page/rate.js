@@ -2,9 +2,11 @@ const byId = (id) => document.getElementById(id);
 const [sound, remark, seek] = ["sound", "remark", "seek"].map(byId);
 const scale = [...byId("scale").children];
 const SKIP_SECONDS = 10;
+const LEAST_HEARD_MS = 1000; // of the pair that follows a rating, so that a second press cannot rate it
 
 let pair = null; // the server's state of the pair that is shown
 let busy = false; // keys wait while a rating is saved, so that none lands on the wrong pair
+let ratableFrom = 0; // on the clock of performance.now
 let saving = Promise.resolve(); // of a remark
 const sounds = new Map(); // by number: that of the pair shown, and of the one that comes next
 
@@ -46,6 +48,7 @@ async function loadSound({ number, next }) {
   } catch (error) {
     if (pair.number === number) say(`This pair cannot be played: ${error.message}`, true);
   }
+  if (pair.number === number) ratableFrom = Math.min(ratableFrom, performance.now() + LEAST_HEARD_MS);
 }
 
 function showTime() {
@@ -74,6 +77,7 @@ async function exclusively(action) {
   if (busy) return;
   busy = true;
   try {
+    saveRemark();
     await saving;
     await action();
   } catch (error) {
@@ -96,12 +100,32 @@ async function save(rating) {
   }
 }
 
+function saveRemark() {
+  if (!pair || remark.value === pair.remark) return;
+  const unsaved = pair;
+  const before = pair.remark;
+  pair.remark = remark.value;
+  saving = save(pair.rating).then(
+    () => say("Saved the remark."),
+    (error) => {
+      unsaved.remark = before;
+      say(error.message, true);
+    },
+  );
+}
+
 const rate = (rating) =>
   exclusively(async () => {
+    if (performance.now() < ratableFrom) return;
     const saved = await save(rating);
+    if (saved.next !== null) ratableFrom = Infinity;
     await open(saved.next ?? saved.number, `Saved ${rating} for pair ${saved.number + 1}.`);
   });
-const move = (by) => exclusively(() => open((pair.number + by + pair.total) % pair.total));
+const move = (by) =>
+  exclusively(() => {
+    ratableFrom = 0;
+    return open((pair.number + by + pair.total) % pair.total);
+  });
 const togglePlay = () => (sound.paused ? sound.play().catch(() => {}) : sound.pause());
 const skip = (seconds) => (sound.currentTime = Math.max(sound.currentTime + seconds, 0));
 
@@ -125,14 +149,14 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   if (!event.repeat || event.key.startsWith("Arrow")) action(); // a held key must not rate pair after pair
 });
-remark.addEventListener("change", () => {
-  if (pair.rating === null) return say("The remark is saved with the rating.");
-  saving = save(pair.rating).then(
-    () => say("Saved the remark."),
-    (error) => say(error.message, true),
-  );
-});
-for (const button of scale) button.addEventListener("click", () => rate(Number(button.value)));
+remark.addEventListener("change", saveRemark);
+addEventListener("pagehide", saveRemark);
+for (const button of scale) {
+  button.addEventListener("click", ({ detail }) => {
+    if (detail) button.blur(); // after a click with the mouse, Enter must not press it again
+    rate(Number(button.value));
+  });
+}
 byId("play").addEventListener("click", togglePlay);
 byId("previous").addEventListener("click", () => move(-1));
 byId("next").addEventListener("click", () => move(1));

@@ -126,9 +126,9 @@ class Plot {
   /** `begin` takes the point of a press, and returns {move, end}. Both get the point, and whether it has travelled. */
   onDrag(begin) {
     this.element.addEventListener("pointerdown", (press) => {
-      if (press.button) return;
+      if (press.button || !press.isPrimary) return;
       const { move, end } = begin(this.point(press));
-      const gesture = new AbortController();
+      const gesture = (this.gesture = new AbortController());
       const on = (type, listener) =>
         this.element.addEventListener(type, listener, { signal: gesture.signal });
       let dragged = false;

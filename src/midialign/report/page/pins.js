@@ -9,7 +9,7 @@ class Pins {
 
   constructor({ seek, onChange }) {
     Object.assign(this, { seek, onChange });
-    byId("command").textContent = data.command;
+    byId("inputs").textContent = data.mending.inputs.join(", ");
     byId("save").onclick = () => this.#save();
     byId("to-pins").onclick = () => byId("saving").scrollIntoView({ behavior: "smooth", block: "end" });
     addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault());
@@ -59,12 +59,34 @@ class Pins {
     byId("saving").hidden = byId("to-pins").hidden = !list.length;
     byId("to-pins").textContent = `${list.length} pin${list.length > 1 ? "s" : ""} ↓`;
     byId("save").disabled = crossed >= 0;
+    byId("commands").replaceChildren(
+      ...Object.entries(data.mending.commands).flatMap(([shell, command]) => [
+        ...(shell ? [element("p", {}, shell)] : []),
+        element("code", {}, this.#named(command)),
+      ]),
+    );
+  }
+
+  get #table() {
+    const rows = this.list.map(({ bar, beat, time }) => `${bar},${beat},${time.toFixed(4)}\n`);
+    return `bar,beat,audio_s\n${rows.join("")}`;
+  }
+
+  /** Other pins get other file names, so that a browser need not rename a download, and no result is replaced. */
+  #named(text) {
+    const content = this.#table + JSON.stringify(data.mending.settings);
+    const digest = [...content].reduce((total, each) => (total * 131 + each.charCodeAt(0)) % 1679609, 0);
+    return text.replaceAll(data.mending.mark, digest.toString(36).padStart(4, "0"));
   }
 
   #save() {
-    const rows = this.list.map(({ bar, beat, time }) => `${bar},${beat},${time.toFixed(4)}\n`);
-    const href = URL.createObjectURL(new Blob(["bar,beat,audio_s\n", ...rows], { type: "text/csv" }));
-    element("a", { href, download: data.anchorsName }).click();
+    const { anchors, settings } = data.mending;
+    const download = (name, text, type) => {
+      const href = URL.createObjectURL(new Blob([text], { type }));
+      element("a", { href, download: this.#named(name) }).click();
+    };
+    download(anchors, this.#table, "text/csv");
+    if (settings) download(settings.name, JSON.stringify(settings.values), "application/json");
     this.#unsaved = false;
   }
 }

@@ -45,6 +45,9 @@ class Roll extends Plot {
   hiddenParts = new Set();
   #flags = []; // the bar numbers and pins that can be dragged
   #dragged = null;
+  #time = 0;
+  #playing = false;
+  #wasFollowing = true; // before the first finger came down
   #endsSoFar = [];
   #hasDrums = data.notes.part.some((part) => data.parts[part].drum);
 
@@ -61,6 +64,7 @@ class Roll extends Plot {
     });
     this.element.addEventListener("pointercancel", () => (this.#dragged = null));
     this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    this.#onPinch();
   }
 
   get #scale() {
@@ -86,6 +90,7 @@ class Roll extends Plot {
 
   /** Turn the page when the playhead leaves it. A still picture is easier to judge than a scrolling one. */
   follow(time, playing) {
+    [this.#time, this.#playing] = [time, playing];
     const share = (time - this.start) / this.span;
     if (!this.following || this.#dragged || (share >= 0 && share <= (playing ? 0.92 : 1))) return;
     const start = clamp(time - (playing ? 0.08 : 0.3) * this.span, 0, Math.max(data.duration - this.span, 0));
@@ -97,9 +102,37 @@ class Roll extends Plot {
     const sideways = event.shiftKey ? event.deltaX || event.deltaY : event.deltaX;
     if (!zooms && !event.shiftKey && Math.abs(sideways) <= Math.abs(event.deltaY)) return;
     event.preventDefault();
+    if (zooms) return this.#zoomAt(Math.exp(-clamp(event.deltaY, -30, 30) / 100), this.point(event).x);
     this.following = false;
-    if (zooms) this.zoom(Math.exp(-clamp(event.deltaY, -30, 30) / 100), this.timeAt(this.point(event).x));
-    else this.show(this.start + sideways / this.#scale);
+    this.show(this.start + sideways / this.#scale);
+  }
+
+  /** While playing, the roll keeps to the playhead. Otherwise it stays where the user points. */
+  #zoomAt(factor, x) {
+    this.following &&= this.#playing;
+    this.zoom(factor, this.following ? this.#time : this.timeAt(x));
+  }
+
+  /** A second finger ends the first one's drag, and their distance zooms. */
+  #onPinch() {
+    const fingers = new Map();
+    const spread = ([one, other] = [...fingers.values()]) => Math.hypot(one.x - other.x, one.y - other.y) + 1;
+    const on = (type, listener) => this.element.addEventListener(type, listener);
+    on("pointerdown", (event) => {
+      if (event.pointerType !== "touch") return;
+      fingers.set(event.pointerId, this.point(event));
+      if (fingers.size === 1) return (this.#wasFollowing = this.following);
+      this.gesture?.abort();
+      [this.#dragged, this.following] = [null, this.#wasFollowing];
+    });
+    on("pointermove", (event) => {
+      if (!fingers.has(event.pointerId)) return;
+      const before = fingers.size === 2 && spread();
+      fingers.set(event.pointerId, this.point(event));
+      const [one, other] = fingers.values();
+      if (before) this.#zoomAt(spread() / before, (one.x + other.x) / 2);
+    });
+    for (const type of ["pointerup", "pointercancel"]) on(type, (event) => fingers.delete(event.pointerId));
   }
 
   #panning(press, seek) {
