@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 import midialign
-from midialign.midi.retime import retime
 from midialign.midi.writer import encode
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -28,7 +27,7 @@ def main(folder, count=100, seed=0):
             continue
         passages = retimed.random_map(score, np.random.default_rng([int(seed), index]))
         started = time.process_time()
-        encode(retime(score, passages, transposition=2))
+        encode(retimed.retime(score, passages, transposition=2))
         seconds.append(time.process_time() - started)
         try:
             errors.append(retimed.check(score, passages, retimed.retimed(score, passages)))

@@ -34,9 +34,11 @@ def chore(item):
 
 def work_here(monkeypatch):
     """Local jobs run in this process, which saves starting one and lets a test break what they call."""
-    from midialign.jobs import crew, worker
+    from midialign.jobs import processes, worker
 
-    monkeypatch.setattr(crew.Crew, "attempt", lambda _, task: worker._answer(task.function, task.item))
+    monkeypatch.setattr(
+        processes.WorkerPool, "attempt", lambda _, task: worker._answer(task.function, task.item)
+    )
 
 
 def tries(log):

@@ -1,5 +1,7 @@
 """Results with a known time map, for the tests of what is made from a result."""
 
+from dataclasses import replace
+
 import music
 import numpy as np
 
@@ -23,6 +25,8 @@ def result_of(score, *segments, **fields):
         "method": "default",
     }
     usual["audio_duration"] = segments[-1].audio_times[-1] + 1 if segments else 5.0
+    semitones = fields.pop("transposition", 0)
+    segments = tuple(replace(each, transposition=semitones or each.transposition) for each in segments)
     return Result(score=score, segments=segments, **usual | fields)
 
 

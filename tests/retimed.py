@@ -8,10 +8,12 @@ import mido
 import numpy as np
 import pretty_midi
 
+from midialign.export import retime as retiming
 from midialign.midi.reader import parse
-from midialign.midi.retime import retime
 from midialign.midi.score import Score
 from midialign.midi.writer import encode
+from midialign.timeline.placement import Placement
+from midialign.timeline.segment import Segment
 
 
 def random_map(score, rng):
@@ -79,6 +81,11 @@ def line(start, stop, at, pace=1.0):
 
 def onsets(file):
     return [(time, message.note) for time, message in timed(file, "note_on") if message.velocity]
+
+
+def retime(score, passages, transposition=0, audio_duration=np.inf):
+    segments = [Segment.through(*passage, transposition) for passage in passages]
+    return retiming.retime(Placement(score, segments, audio_duration))
 
 
 def retimed(score, passages, **options):

@@ -33,8 +33,8 @@ def errors(result, truth):
     for segment in result.segments:
         assert (np.diff(segment.midi_times) > 0).all()
         assert (np.diff(segment.audio_times) > 0).all()
-        off = np.abs(segment.to_audio(truth[:, 0]) - truth[:, 1])
-        best = np.where(segment.plays(truth[:, 0]), np.minimum(best, off), best)
+        off = np.abs(segment.to_second(truth[:, 0]) - truth[:, 1])
+        best = np.where(segment.holds(truth[:, 0]), np.minimum(best, off), best)
     return best
 
 
@@ -115,7 +115,7 @@ def test_two_clocks_that_drift_apart(midi):
 
 def test_a_long_recording_is_confined_without_losing_its_repeat(midi, monkeypatch):
     monkeypatch.setattr(coarse, "_MOST_CELLS", 5e4)
-    monkeypatch.setattr(coarse, "_CONFINED_SECONDS", 4.0)
+    monkeypatch.setattr(coarse, "_BAND_SECONDS", 4.0)
     audio, truth = take(passage(0, 32, 1), passage(16, 48, 33))
     assert errors(midialign.align(audio, midi()), truth).mean() < 0.006
 
@@ -176,8 +176,8 @@ def test_one_anchor_chooses_between_equal_choruses(midi):
     audio, _ = take(passage(0, 16, 1), notes=notes)
     for start in (0, 32):
         (segment,) = midialign.align(audio, midi(notes), anchors=[(start + 6, 7.02)]).segments
-        assert segment.to_audio(start + 6) == pytest.approx(7.02, abs=1e-6)
-        assert np.allclose(segment.to_audio(start + np.array([1, 5, 7, 15])), [2, 6, 8, 16], atol=0.015)
+        assert segment.to_second(start + 6) == pytest.approx(7.02, abs=1e-6)
+        assert np.allclose(segment.to_second(start + np.array([1, 5, 7, 15])), [2, 6, 8, 16], atol=0.015)
 
 
 def test_max_shift_bounds_every_note_and_lowers_the_error(midi):
@@ -244,3 +244,14 @@ def test_a_scale_of_eight_notes_aligns_from_time_zero(midi):
     assert result.verdict != "no-match"
     assert result.segments[0].midi_times[0] == 0
     assert errors(result, truth).max() < 0.015
+
+
+def test_a_reused_analysis_gives_a_whole_result(midi, tmp_path):
+    path = music.write_audio(tmp_path / "take.wav", *take(passage(0, 20, 1))[0])
+    result = midialign.align(midialign.analyse(path), midi(), settings=midialign.Settings(jump_price=10))
+    assert (
+        result.summary()
+        == midialign.align(path, midi(), settings=midialign.Settings(jump_price=10)).summary()
+    )
+    result.write_report(tmp_path / "report.html")
+    assert "take.wav" in (tmp_path / "report.html").read_text(encoding="utf-8")

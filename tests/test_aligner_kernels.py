@@ -4,55 +4,55 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from midialign.alignment.default import chain, curves, evidence, guess, onsets, tempo
-from midialign.alignment.default.viterbi import GATE, NOWHERE, Prices, best_path
-from midialign.features.grid import TICKS
+from midialign.alignment.default import forward_backward, hypotheses, kalman, likelihoods, onsets
+from midialign.alignment.default.viterbi import JUMP_EVERY, NOWHERE, TransitionCosts, best_path
+from midialign.features import smoothing
+from midialign.features.grid import OVERSAMPLING
 
 SEEDS = pytest.mark.parametrize("seed", range(8))
 
 
-def jump_price(prices, row, source, target):
-    jump = prices.jumps[row]
+def jump_price(costs, row, source, target):
+    jump = costs.jumps[row]
     if target < source:
-        return jump + prices.rewind * (source - target)
-    return jump * min(1, prices.near_share + (1 - prices.near_share) * (target - source) / prices.near)
+        return jump + costs.backward * (source - target)
+    return jump * min(1, costs.near_share + (1 - costs.near_share) * (target - source) / costs.near)
 
 
-def step_price(prices, step):
-    return prices.bend * [1, 0, 1, 3][step]
+def step_price(costs, step):
+    return costs.step * [1, 0, 1, 3][step]
 
 
-def plain_best_gain(gains, prices):
+def plain_best_gain(gains, costs):
     columns = range(gains.shape[1])
-    playing, stopped, fresh = np.full(len(columns), -np.inf), np.full(len(columns), -np.inf), -prices.starts
+    playing, stopped, fresh = np.full(len(columns), -np.inf), np.full(len(columns), -np.inf), -costs.starts
     for row in range(len(gains)):
         ways = [
-            max(playing[j - step] - step_price(prices, step) for step in range(min(j, 3) + 1))
-            for j in columns
+            max(playing[j - step] - step_price(costs, step) for step in range(min(j, 3) + 1)) for j in columns
         ]
-        if row % GATE == 0:
+        if row % JUMP_EVERY == 0:
             stopped = np.maximum(stopped, playing)
             ways = [
-                max(ways[j], fresh[j], *(stopped[k] - jump_price(prices, row, k, j) for k in columns))
+                max(ways[j], fresh[j], *(stopped[k] - jump_price(costs, row, k, j) for k in columns))
                 for j in columns
             ]
         playing = np.array(ways) + gains[row]
-        if prices.pins[row] != NOWHERE:
-            playing[np.abs(np.array(columns) - prices.pins[row]) > 1] = -np.inf
+        if costs.pins[row] != NOWHERE:
+            playing[np.abs(np.array(columns) - costs.pins[row]) > 1] = -np.inf
             stopped, fresh = stopped - np.inf, fresh - np.inf
-    return (np.maximum(playing, stopped) - prices.stops).max()
+    return (np.maximum(playing, stopped) - costs.stops).max()
 
 
-def gain_along(path, gains, prices):
+def gain_along(path, gains, costs):
     total, last = 0.0, None
     for row in np.flatnonzero(path.columns != NOWHERE):
         column = path.columns[row]
         if not path.entered[row]:
-            total -= step_price(prices, column - last)
+            total -= step_price(costs, column - last)
         else:
-            total -= prices.starts[column] if last is None else jump_price(prices, row, last, column)
+            total -= costs.starts[column] if last is None else jump_price(costs, row, last, column)
         total, last = total + gains[row, column], column
-    return total - prices.stops[last]
+    return total - costs.stops[last]
 
 
 @SEEDS
@@ -60,29 +60,31 @@ def test_viterbi_finds_the_best_path(seed):
     rng = np.random.default_rng(seed)
     gains, pins = rng.normal(-0.8, 1.5, (45, 20)).astype("f4"), np.full(45, NOWHERE)
     pins[22] = 9 if seed % 2 else NOWHERE
-    prices = Prices(0.7, rng.uniform(1, 4, 45), 0.4, 5.0, 0.1, rng.random(20), rng.random(20), pins)
-    path = best_path([(0, gains[row : row + 16]) for row in (0, 16, 32)], prices)
-    assert path.gain == pytest.approx(plain_best_gain(gains, prices), abs=1e-3)
-    assert path.gain == pytest.approx(gain_along(path, gains, prices), abs=1e-3)
+    costs = TransitionCosts(0.7, rng.uniform(1, 4, 45), 0.4, 5.0, 0.1, rng.random(20), rng.random(20), pins)
+    path = best_path([(0, gains[row : row + 16]) for row in (0, 16, 32)], costs)
+    assert path.score == pytest.approx(plain_best_gain(gains, costs), abs=1e-3)
+    assert path.score == pytest.approx(gain_along(path, gains, costs), abs=1e-3)
 
 
 def test_viterbi_in_windows_equals_the_whole_when_they_hold_the_path():
     gains = np.random.default_rng(0).normal(-1, 0.3, (48, 60)).astype("f4")
     gains[np.arange(48), np.r_[5:21, 21:29, 35:59]] = 2
-    prices = Prices(1.0, np.full(48, 3.0), 0.5, 4.0, 0.1, np.zeros(60), np.zeros(60), np.full(48, NOWHERE))
+    costs = TransitionCosts(
+        1.0, np.full(48, 3.0), 0.5, 4.0, 0.1, np.zeros(60), np.zeros(60), np.full(48, NOWHERE)
+    )
     windows = [(0, gains[:16, :25]), (15, gains[16:32, 15:50]), (38, gains[32:, 38:])]
-    assert best_path(windows, prices).columns.tolist() == best_path([(0, gains)], prices).columns.tolist()
+    assert best_path(windows, costs).columns.tolist() == best_path([(0, gains)], costs).columns.tolist()
 
 
 @SEEDS
-def test_beliefs(seed):
+def test_forward_backward(seed):
     rng = np.random.default_rng(seed)
     logs, gaps = rng.normal(0, 2, (12, 15)), rng.integers(0, 20, 12)
     drifts, spreads = rng.uniform(-1, 1, 12), rng.uniform(0.4, 3, 12)
     changes = np.arange(15) - np.arange(15)[:, None]
     links = [
-        ((1 + ((changes - drift) / spread) ** 2 / 3) ** -2 + chain._FLOOR)
-        * ((changes >= -gap) & (abs(changes) <= int(chain._REACH * spread) + 2))
+        ((1 + ((changes - drift) / spread) ** 2 / 3) ** -2 + forward_backward._FLOOR)
+        * ((changes >= -gap) & (abs(changes) <= int(forward_backward._REACH * spread) + 2))
         for gap, drift, spread in zip(gaps, drifts, spreads, strict=True)
     ]
     forward, backward = np.exp(logs), np.ones(logs.shape)
@@ -90,7 +92,7 @@ def test_beliefs(seed):
         forward[n] *= forward[n - 1] @ links[n]
         backward[-n - 1] = links[-n] @ (backward[-n] * np.exp(logs[-n]))
     expected = forward * backward / (forward * backward).sum(axis=1, keepdims=True)
-    assert np.allclose(chain.beliefs(logs, gaps, drifts, spreads), expected, atol=1e-6)
+    assert np.allclose(forward_backward.forward_backward(logs, gaps, drifts, spreads), expected, atol=1e-6)
 
 
 @SEEDS
@@ -105,10 +107,10 @@ def test_kalman_smoother_equals_the_gaussian_process(seed):
     )
     prior = 1 + np.outer(at, at) + slip * low + wander * low**2 * (3 * high - low) / 6
     mean, gain = measured[0] + at, prior @ np.linalg.inv(prior + np.diag(noise))
-    times, variances, _ = tempo._smooth(gaps, measured, noise, wander, slip, np.ones(40))
+    times, variances, _ = kalman.kalman_smooth(gaps, measured, noise, wander, slip, np.ones(40))
     assert np.allclose(times, mean + gain @ (measured - mean), atol=1e-6)
     assert np.allclose(variances, np.diag(prior - gain @ prior), atol=1e-6)
-    likelihood = tempo._filter(gaps, measured, noise, wander, slip, np.ones(40), np.empty((40, 5)))
+    likelihood = kalman._kalman_filter(gaps, measured, noise, wander, slip, np.ones(40), np.empty((40, 5)))
     expected = multivariate_normal(mean, prior + np.diag(noise)).logpdf(measured) + 20 * np.log(2 * np.pi)
     assert likelihood == pytest.approx(expected, abs=1e-4)
 
@@ -118,16 +120,16 @@ def test_the_tempo_curve_is_as_stiff_as_the_piece_and_ignores_strays(sway, bound
     rng, at = np.random.default_rng(0), np.arange(400) / 4
     truth = 1.1 * at + sway * np.sin(at)
     measured = truth + rng.normal(0, 0.01, 400) + 0.08 * (np.arange(400) % 37 == 5)
-    assert np.abs(tempo.fit_tempo(at, measured, np.full(400, 1e-4)).times - truth).mean() < bound
+    assert np.abs(kalman.fit_tempo_curve(at, measured, np.full(400, 1e-4)).times - truth).mean() < bound
 
 
 def test_pooling_and_moving_means():
     values, out = np.random.default_rng(0).random((3, 50), "f4"), np.empty((3, 13), "f4")
-    evidence._pool(values, 4, 5, out)
+    likelihoods._pool(values, 4, 5, out)
     triangle = (5 - abs(np.arange(-5, 6))) / 25
     assert np.allclose(out, [np.convolve(np.pad(row, 5, "edge"), triangle, "valid")[::4] for row in values])
     expected = [values[:, max(at - 3, 0) : at + 4].mean(axis=1) for at in range(50)]
-    assert np.allclose(curves.moving_mean(values, 3).T, expected)
+    assert np.allclose(smoothing.moving_mean(values, 3).T, expected)
 
 
 def test_best_lines():
@@ -140,7 +142,7 @@ def test_best_lines():
         ]
         for slope in slopes
     ]
-    assert np.allclose(guess._best_lines(similar, slopes, 8), expected, atol=1e-5)
+    assert np.allclose(hypotheses._best_lines(similar, slopes, 8), expected, atol=1e-5)
 
 
 def test_evidence_is_gathered_around_each_onset():
@@ -159,7 +161,7 @@ def test_evidence_is_gathered_around_each_onset():
     for column, row, weight in zip(columns, rows, weights, strict=True):
         for offset, tick in enumerate(ticks[row] + np.arange(-4, 5)):
             expected[0, row, offset] += weight * logs[column, tick] if 0 <= tick < 40 else 0
-            expected[1, row, offset] += weight * logs[column, np.clip((tick + 1) // TICKS, 0, 39)]
+            expected[1, row, offset] += weight * logs[column, np.clip((tick + 1) // OVERSAMPLING, 0, 39)]
     onsets._add_attacks(logs, columns, rows, weights, ticks, attacks)
     onsets._add_holds(logs, columns, rows, weights, ticks, holds)
     assert np.allclose([attacks, holds], expected)

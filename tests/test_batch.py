@@ -16,10 +16,10 @@ from music import RATE, passage, perform, song, sound, write_audio, write_midi
 
 import midialign
 from midialign import MidialignError, align_batch
+from midialign._storage.folders import claimed
 from midialign.batch.pairs import Pair, read_pairs
 from midialign.batch.summary import write_summary
 from midialign.cli.group import commands
-from midialign.folders import claimed
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, 10 * RATE)
 

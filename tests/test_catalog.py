@@ -12,7 +12,7 @@ import midialign
 from midialign import Catalog, MidialignError, build_catalog, match_many
 from midialign.audio.decode import as_recording
 from midialign.catalog import neighbours, screening, windows
-from midialign.catalog.sketch import Sketch
+from midialign.catalog.reduction import Reduction
 from midialign.catalog.store import open_store
 from midialign.cli.group import commands
 from midialign.features import activations
@@ -86,12 +86,12 @@ def test_a_catalog_of_one_song_tells_it_from_another(shelf, tmp_path, monkeypatc
 
 def test_the_compressed_index_proposes_the_right_song_key_and_speed(tmp_path, monkeypatch):
     monkeypatch.setattr(neighbours, "_FEWEST_TO_COMPRESS", 200)
-    sketches = [
-        Sketch.of(midialign.read_midi(write_midi(tmp_path / "song.mid", song(seed, BARS))))
+    reductions = [
+        Reduction.of(midialign.read_midi(write_midi(tmp_path / "song.mid", song(seed, BARS))))
         for seed in range(40)
     ]
-    index = neighbours.trained_index(sketches, len(sketches))
-    neighbours.add_songs(index, enumerate(sketches))
+    index = neighbours.trained_index(reductions, len(reductions))
+    neighbours.add_songs(index, enumerate(reductions))
     heard = activations.analyse(as_recording(clip(21, pace=1.25, transposition=-3), activations.RATE))
     best = next(neighbours.propose(index, windows.recording_windows(heard)))
     assert index.nlist > 1 and (best.song, best.transposition) == (21, -3)
@@ -119,7 +119,7 @@ def test_a_file_that_breaks_the_reader_does_not_take_its_group_with_it(copy, mon
     def reader(path):
         return 1 / 0 if path.endswith("/4.mid") else midialign.read_midi(path)
 
-    monkeypatch.setattr("midialign.catalog.sketch.read_midi", reader)
+    monkeypatch.setattr("midialign.catalog.reduction.read_midi", reader)
     update = build_catalog(copy / "midi", copy / "other")
     assert (update.songs, list(update.unreadable)) == (11, [copy / "midi/a/4.mid"])
 
@@ -258,33 +258,35 @@ def test_the_papers_method_ranks_every_song_by_its_score(copy):
 
 def random_sketch(rng, count=200):
     starts = np.sort(rng.integers(0, 400, count)).astype(np.int32)
-    return Sketch(starts, *(rng.integers(1, top, count).astype(np.uint8) for top in (40, PITCHES + 2)))
+    return Reduction(starts, *(rng.integers(1, top, count).astype(np.uint8) for top in (40, PITCHES + 2)))
 
 
 def test_a_sketch_survives_storage():
-    sketch = random_sketch(np.random.default_rng(0))
-    sketch.starts[-1] = 300_000
-    again = Sketch.from_bytes(sketch.to_bytes())
-    assert all(np.array_equal(values, vars(again)[name]) for name, values in vars(sketch).items())
+    reduction = random_sketch(np.random.default_rng(0))
+    reduction.starts[-1] = 300_000
+    again = Reduction.from_bytes(reduction.to_bytes())
+    assert all(np.array_equal(values, vars(again)[name]) for name, values in vars(reduction).items())
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_window_kernels_equal_their_plain_twins(seed):
     rng = np.random.default_rng(seed)
-    sketch, register = random_sketch(rng), rng.random(PITCHES, np.float32)
+    reduction, register = random_sketch(rng), rng.random(PITCHES, np.float32)
     tones, onsets = np.zeros((2, 440, PITCHES + 2))
-    for start, length, column in zip(sketch.starts, sketch.lengths.astype(int), sketch.columns, strict=True):
-        tones[start : start + length, column] = 1
-        onsets[start, column] += 1
-    classes = np.zeros((110, 12), np.float32)
-    windows._draw(sketch.starts, sketch.lengths, sketch.columns, register, classes)
+    for start, length, note_bin in zip(
+        reduction.starts, reduction.lengths.astype(int), reduction.bins, strict=True
+    ):
+        tones[start : start + length, note_bin] = 1
+        onsets[start, note_bin] += 1
+    chroma = np.zeros((110, 12), np.float32)
+    windows._draw(reduction.starts, reduction.lengths, reduction.bins, register, chroma)
     plain = ((tones / 4 + onsets)[:, :PITCHES] * register).reshape(110, 4, 6, 12).sum(axis=(1, 2))
-    np.testing.assert_allclose(classes, plain, atol=1e-4)
+    np.testing.assert_allclose(chroma, plain, atol=1e-4)
 
     centres, speeds = rng.uniform(0, 110, 8), rng.uniform(0.7, 1.4, 8)
     places = centres[:, None] + np.arange(-30, 30) / speeds[:, None]
-    plain = np.stack([np.interp(places, np.arange(110), column, 0, 0) for column in classes.T], axis=-1)
-    np.testing.assert_allclose(windows._resampled(classes, centres, speeds, 60), plain, atol=1e-4)
+    plain = np.stack([np.interp(places, np.arange(110), note_bin, 0, 0) for note_bin in chroma.T], axis=-1)
+    np.testing.assert_allclose(windows._resampled(chroma, centres, speeds, 60), plain, atol=1e-4)
 
     vectors, keys, kept = rng.standard_normal((80, 3), np.float32), rng.integers(0, 2, 80), []
     for n in range(80):

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import music
@@ -94,8 +95,8 @@ def test_the_steering_options_reach_the_aligner(monkeypatch):
 
     monkeypatch.setattr("midialign.api.align", align)
     Path("a.csv").write_text("bar,audio_s\n3,6.0\n")
-    steering = "--anchors a.csv --max-shift 3 --transposition -2 --no-jumps --tracks 2,3 --tracks x"
-    done = run(f"align take.wav song.mid {steering}")
+    constraints = "--anchors a.csv --max-shift 3 --transposition -2 --no-jumps --tracks 2,3 --tracks x"
+    done = run(f"align take.wav song.mid {constraints}")
     assert (done.exit_code, done.stderr) == (2, f"Error: {NO_MEMORY}\n")
     wanted = {
         "anchors": [(4, 6)],
@@ -225,7 +226,7 @@ def test_a_saved_result_records_the_version_and_the_options():
     Path("s.json").write_text('{"jump_price": 9}')
     run("align take.wav song.mid --save r.json --no-jumps --tracks 2,3 --settings s.json")
     result = midialign.load_result("r.json")
-    assert (result.version, result.options["settings"]["jump_price"]) == (midialign.VERSION, 9)
+    assert (result.version, result.options["settings"]["jump_price"]) == (version("midialign"), 9)
     assert (result.options["jumps"], result.options["tracks"]) == (False, [2, 3])
 
 

@@ -52,7 +52,7 @@ def test_the_saved_file_plays_the_true_time_map(tmp_path, preset, bars):
         assert np.abs(played[:, None] - starts).min(axis=1).max() < 1e-6
         assert len(starts) - len(played) <= 12  # notes that a crop cut into are no true onsets
         misses = [
-            np.where(each.plays(written), np.abs(each.to_audio(written) - played), 9)
+            np.where(each.holds(written), np.abs(each.to_second(written) - played), 9)
             for each in corrupted.segments
         ]
         assert np.min(misses, axis=0).max() < 0.0003

@@ -50,7 +50,7 @@ def test_formats(tmp_path, sound, name, codec, rate):
     path = music.write_audio(tmp_path / name, resample_poly(sound, rate, 48000), rate, codec)
     recording = decode(path, RATE)
     assert_same(recording.samples, sound)
-    assert not recording.damage
+    assert not recording.origin.damage
 
 
 @pytest.mark.parametrize(
@@ -91,8 +91,8 @@ def test_a_damaged_packet_keeps_its_time(tmp_path, sound, name, codec, fill):
     path.write_bytes(data)
     recording = decode(path, RATE)
     assert_same(recording.samples, sound, likeness=0.8)
-    assert any("1 damaged place" in fault for fault in recording.damage)
-    assert ("later times may be off" in recording.damage[-1]) == name.endswith(".mp3")
+    assert any("1 damaged place" in fault for fault in recording.origin.damage)
+    assert ("later times may be off" in recording.origin.damage[-1]) == name.endswith(".mp3")
 
 
 @pytest.mark.parametrize("count", [3, 6, 9, 18, 70])
@@ -110,7 +110,7 @@ def test_every_link_of_a_chained_ogg_is_heard(tmp_path, sound):
     (tmp_path / "chain.ogg").write_bytes(first.read_bytes() + second.read_bytes())
     recording = decode(tmp_path / "chain.ogg", RATE)
     assert_same(recording.samples, sound)
-    assert not recording.damage
+    assert not recording.origin.damage
 
 
 def write_tracks(path, *tracks, picture=False):
@@ -131,13 +131,13 @@ def write_tracks(path, *tracks, picture=False):
 def test_time_is_kept_over_a_dropout_of_minutes(tmp_path, sound):
     recording = decode(write_tracks(tmp_path / "a.mkv", [(0, sound[:48000]), (200, sound)]), RATE)
     assert_same(recording.samples[200 * RATE :], sound)
-    assert recording.damage == ("1 damaged place(s) became silence, the first at 1.0 s",)
+    assert recording.origin.damage == ("1 damaged place(s) became silence, the first at 1.0 s",)
 
 
 def test_a_silent_sound_track_is_passed_over(tmp_path, sound):
     recording = decode(write_tracks(tmp_path / "a.mkv", [(0, 0 * sound)], [(0, sound)]), RATE)
     assert_same(recording.samples, sound)
-    assert recording.damage == ("it has 2 sound tracks; only track 2 was heard",)
+    assert recording.origin.damage == ("it has 2 sound tracks; only track 2 was heard",)
 
 
 @pytest.mark.parametrize(("picture", "offset"), [(True, 2), (False, None)])
@@ -154,20 +154,20 @@ def test_the_offset_of_a_videos_sound_is_reported(tmp_path, sound, picture, offs
 def test_a_file_that_is_cut_short_is_reported(tmp_path, sound, name):
     suffix, codec = name.split()
     path = music.write_audio(tmp_path / f"a.{suffix}", sound, 48000, codec)
-    assert not decode(path, RATE).damage
+    assert not decode(path, RATE).origin.damage
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    assert "it is cut short" in decode(path, RATE).damage[0]
+    assert "it is cut short" in decode(path, RATE).origin.damage[0]
 
 
 def test_a_wav_header_that_counts_too_little_hides_nothing(tmp_path, sound):
     path = music.write_audio(tmp_path / "a.wav", sound, 48000)
     data = bytearray(path.read_bytes())
     path.write_bytes(data + b"iXML" + struct.pack("<I", 99000) + bytes(99000))
-    assert not decode(path, RATE).damage
+    assert not decode(path, RATE).origin.damage
     struct.pack_into("<I", data, data.index(b"data") + 4, 96000)
     path.write_bytes(data)
     assert_same((recording := decode(path, RATE)).samples, sound)
-    assert "counts only 1.0 s" in recording.damage[0]
+    assert "counts only 1.0 s" in recording.origin.damage[0]
 
 
 def write_silent_film(path):

@@ -72,7 +72,7 @@ def test_an_array_is_a_recording_too(result, tmp_path):
     samples = np.sin(np.arange(8000) / 5) / 2
     replace(result, recording=(samples, 8000)).write_recording(tmp_path / "out.wav")
     assert read_sound(tmp_path / "out.wav")[0][0] == pytest.approx(samples, abs=1e-4)
-    with pytest.raises(MidialignError, match="does not know its recording"):
+    with pytest.raises(MidialignError, match="has no recording"):
         replace(result, recording=None).write_recording(tmp_path / "out.wav")
 
 

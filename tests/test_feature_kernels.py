@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from midialign.features import inputs, network, spectra
-from midialign.features.grid import ANY_ONSET, HOP, KICK, LOWEST_PITCH, PITCHES, RATE, TICKS, columns_of
-from midialign.features.roll import ROWS, Voices, roll_of
+from midialign.features.grid import ANY_ONSET, HOP, KICK, LOWEST_PITCH, OVERSAMPLING, PITCHES, RATE, bins_of
+from midialign.features.templates import ROWS, Templates, roll_of
 
 
 @pytest.fixture(scope="module")
@@ -14,7 +14,7 @@ def samples():
     return music.sound(music.song(bars=2), rate=RATE)
 
 
-@pytest.mark.parametrize(("size", "hop", "step"), [(2048, HOP, 0.5), (512, HOP // TICKS, 1)])
+@pytest.mark.parametrize(("size", "hop", "step"), [(2048, HOP, 0.5), (512, HOP // OVERSAMPLING, 1)])
 def test_band_power(samples, size, hop, step):
     semitones, count = 0.2 + np.arange(0, spectra.BANDS, step), len(samples) // hop + 3
     padded, window = np.pad(samples, (size // 2, 2 * size)), np.hanning(size + 1)[:-1]
@@ -46,14 +46,14 @@ def plain_inputs(made, frame):
         return row(made.long, frame + step)[::2]
 
     def short(step):
-        return row(made.short, TICKS * frame + step)
+        return row(made.short, OVERSAMPLING * frame + step)
 
     def at(view, bands):
         return np.array([view[band] if 0 <= band < len(view) else 0 for band in bands])
 
     now, bands = row(made.long, frame), np.arange(spectra.BANDS)
     peaks = [now[2 * b] - now[2 * b + np.array([-4, -3, -2, 2, 3, 4])].mean() for b in bands[2:-2]]
-    attacks = [short(tick) - short(tick - 2) for tick in range(TICKS)]
+    attacks = [short(subframe) - short(subframe - 2) for subframe in range(OVERSAMPLING)]
     overtones = [sum(at(attack, bands + step) for step in (24, 28, 31, 36)) / 2 for attack in attacks]
     views = [np.pad(peaks, 2), long(0) - 1, now[1::2] - long(0), long(1) - long(-1), long(3) - long(-3)]
     views += [short(2) - long(0), *attacks, *overtones]
@@ -65,7 +65,7 @@ def plain_inputs(made, frame):
 
 
 def plain_outputs(made, frame):
-    """One frame's tones (PITCHES,) and onsets (ONSET_COLUMNS, TICKS)."""
+    """One frame's tones (PITCHES,) and onsets (ONSET_BINS, OVERSAMPLING)."""
     w, seen = network._weights(), {n: plain_inputs(made, n) for n in range(frame - 2, frame + 3)}
 
     def across(name, hidden, centre, bias=0):
@@ -77,7 +77,9 @@ def plain_outputs(made, frame):
             return np.maximum(w["frame_in.weight"] @ seen[n][1] + w["frame_in.bias"], 0)
 
         out = w["frame_out.weight"] @ across("frame_time.weight", first, centre, w["frame_time.bias"])
-        return np.split(out + w["frame_out.bias"], [network.DRUM_OUTPUTS, network.DRUM_OUTPUTS + 1 + TICKS])
+        return np.split(
+            out + w["frame_out.bias"], [network.DRUM_OUTPUTS, network.DRUM_OUTPUTS + 1 + OVERSAMPLING]
+        )
 
     def hidden(n):
         return np.maximum(w["pitch_in.weight"] @ seen[n][0] + w["register"] + whole(n)[2][:, None], 0)
@@ -87,7 +89,7 @@ def plain_outputs(made, frame):
         "pitch_skip.weight"
     ] @ hidden(frame)
     out += shared[:, None]
-    return out[0], np.vstack([out[1:].T, drums.reshape(TICKS, -1).T])
+    return out[0], np.vstack([out[1:].T, drums.reshape(OVERSAMPLING, -1).T])
 
 
 def test_network(samples):
@@ -96,30 +98,30 @@ def test_network(samples):
     for frame in (0, 11, 59, 60, len(made.long) - 1):
         expected_tones, expected_onsets = plain_outputs(made, frame)
         assert np.allclose(tones[:, frame], expected_tones, atol=1e-3)
-        assert np.allclose(onsets[:, TICKS * frame :][:, :TICKS], expected_onsets, atol=1e-3)
+        assert np.allclose(onsets[:, OVERSAMPLING * frame :][:, :OVERSAMPLING], expected_onsets, atol=1e-3)
 
 
 def test_pitches_out_of_range_keep_their_class():
     pitches = np.arange(-6, 134)
-    columns = columns_of(pitches, np.zeros(len(pitches), bool))
-    assert ((columns >= 0) & (columns < PITCHES) & ((columns + LOWEST_PITCH - pitches) % 12 == 0)).all()
-    assert columns_of(np.array([36]), np.array([True])) == KICK
+    bins = bins_of(pitches, np.zeros(len(pitches), bool))
+    assert ((bins >= 0) & (bins < PITCHES) & ((bins + LOWEST_PITCH - pitches) % 12 == 0)).all()
+    assert bins_of(np.array([36]), np.array([True])) == KICK
 
 
 def test_roll():
     rng = np.random.default_rng(0)
     starts, drum = np.sort(rng.uniform(0, 5, 80)), rng.random(80) < 0.3
-    voices = Voices(
+    templates = Templates(
         starts, starts + rng.random(80), rng.integers(35, 50, 80), drum, np.zeros(80), rng.random(80)
     )
-    roll = roll_of(voices, 0.1)
+    roll = roll_of(templates, 0.1)
     frames, expected = np.arange(roll.shape[1]), np.zeros((ROWS, roll.shape[1]))
-    for start, end, column, weight in zip(
-        starts * 10, voices.ends * 10, voices.columns, voices.weights, strict=True
+    for start, end, note_bin, weight in zip(
+        starts * 10, templates.ends * 10, templates.bins, templates.weights, strict=True
     ):
-        for row in (PITCHES + column, PITCHES + ANY_ONSET):
+        for row in (PITCHES + note_bin, PITCHES + ANY_ONSET):
             expected[row] = np.maximum(expected[row], weight * (1 - abs(frames - start)))
-        if column < PITCHES:
+        if note_bin < PITCHES:
             overlaps = np.minimum(end, frames + 0.5) - np.maximum(start, frames - 0.5)
-            expected[column] = np.maximum(expected[column], weight * overlaps)
+            expected[note_bin] = np.maximum(expected[note_bin], weight * overlaps)
     assert np.allclose(roll, expected, atol=1e-6)

@@ -14,7 +14,7 @@ from midialign.alignment.paper import RATE, PaperSettings, Spectra, dtw, warp, w
 from midialign.alignment.paper.distances import box_mean, distance_matrix, median
 from midialign.alignment.paper.frames import decibels, frames_of
 from midialign.alignment.settings_file import read_settings, write_settings
-from midialign.audio.decode import Recording
+from midialign.audio.decode import Origin, Recording
 from midialign.audio.synth import synthesize
 from midialign.features.cqt import FRAME_SECONDS, cqt
 
@@ -143,7 +143,7 @@ def test_the_golden_standard_aligns_and_matches(song):
     score, sound, passage = song
     result = midialign.align((sound, RATE), score, method="paper")
     (segment,) = result.segments
-    errors = segment.to_audio(score.notes["start"]) - np.interp(score.notes["start"], *passage)
+    errors = segment.to_second(score.notes["start"]) - np.interp(score.notes["start"], *passage)
     assert np.abs(errors).mean() < 0.02
     assert result.verdict == "match" and result.paper_score < 0.75 and 0.5 < result.confidence <= 1
     assert result.midi_coverage == 1 and result.audio_coverage > 0.95
@@ -162,7 +162,7 @@ def test_what_is_not_the_music_is_no_match(song, kind):
 
 def test_every_system_gives_a_rising_map_and_sharing_a_matrix_changes_nothing(song):
     score, sound, passage = song
-    spectra = Spectra.of(Recording("take", sound, RATE), score, beats=False)
+    spectra = Spectra.of(Recording(Origin("take"), sound, RATE), score, beats=False)
     spectra = replace(
         spectra, midi_beats=score.beats.times, audio_beats=np.interp(score.beats.times, *passage)
     )
@@ -180,7 +180,7 @@ def test_every_system_gives_a_rising_map_and_sharing_a_matrix_changes_nothing(so
 
 
 def test_the_eight_scores_follow_their_definition(song):
-    spectra = Spectra.of(Recording("take", song[1], RATE), song[0], beats=False)
+    spectra = Spectra.of(Recording(Origin("take"), song[1], RATE), song[0], beats=False)
     warping = warp(spectra)
     rows, columns = warping.path.rows, warping.path.columns
     distances = cdist(decibels(spectra.midi), decibels(spectra.audio), "cosine")
@@ -199,7 +199,9 @@ def test_the_eight_scores_follow_their_definition(song):
 
 def test_a_long_recording_is_refused(song):
     with pytest.raises(MidialignError, match=r"take lasts 21\.0 minutes.*at most 20"):
-        Spectra.of(Recording("take", np.zeros(21 * 60 * RATE, np.float32), RATE), song[0], beats=False)
+        Spectra.of(
+            Recording(Origin("take"), np.zeros(21 * 60 * RATE, np.float32), RATE), song[0], beats=False
+        )
 
 
 def test_beats_without_the_extra_say_what_to_install(song, monkeypatch):

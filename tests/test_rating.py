@@ -15,12 +15,12 @@ from music import song, sound, write_audio, write_midi
 from playwright.sync_api import expect
 
 from midialign import MidialignError, align_batch
+from midialign._storage.tables import write_table
 from midialign.batch.folder import batch_journal
 from midialign.cli.rate import ratings_command
 from midialign.rating.ratings import Rating, Ratings, items_of
 from midialign.rating.server import RatingServer
 from midialign.rating.study import study_ratings
-from midialign.tables import write_table
 
 NAMES = ["<img src=x> é.wav", "b.wav", "wrong.wav"]
 

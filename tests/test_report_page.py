@@ -110,7 +110,7 @@ def test_recording_midi_and_clicks_sound_together_and_obey_the_controls(visit, r
     assert position(page) == paused > 0.5
 
 
-def test_playing_goes_on_into_the_next_reel_turns_the_page_and_stops_at_the_end(visit, report):
+def test_playing_goes_on_into_the_next_chunk_turns_the_page_and_stops_at_the_end(visit, report):
     page = visit(report)
     assert press(page, *["ArrowRight"] * 7) == 18
     press(page, "Space")
@@ -275,7 +275,7 @@ def test_a_dragged_bar_is_saved_and_the_shown_command_realigns(visit, tmp_path, 
 def test_names_and_lyrics_stay_text(visit, tmp_path):
     text = "</script><!--<img src=x onerror=console.log(1)> $data"
     score = compose([meta(0, "track_name", name=text), meta(0, "lyrics", text=text), *scale(8)])
-    name = "<img src=x> $reels & co.wav"
+    name = "<img src=x> $chunks & co.wav"
     recording = music.write_audio(tmp_path / name, np.zeros(music.RATE))
     result = result_of(
         replace(score, name="<i>.mid"), segment(0, 4, 0), recording=recording, absent_parts=(0,)

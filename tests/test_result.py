@@ -141,7 +141,7 @@ def test_a_saved_result_loads_again_after_its_folder_moves(tmp_path):
         ({"format": "other"}, "is not a midialign result"),
         ({"verdict": "<b>"}, "not a verdict"),
         ({"confidence": float("nan")}, "out of range"),
-        ({"transposition": float("inf")}, "damaged"),
+        ({"tuning_cents": "flat"}, "damaged"),
         ({"absent_parts": [99]}, "damaged"),
         ({"midi_base64": "AAAA"}, "not a MIDI file"),
         ({"segments": [{"midi_times": [1, 0], "audio_times": [0, 1], "confidences": [1, 1]}]}, "do not rise"),

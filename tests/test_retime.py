@@ -19,6 +19,7 @@ from retimed import (
     onsets,
     pretty,
     random_map,
+    retime,
     retimed,
     scale,
     timed,
@@ -26,7 +27,6 @@ from retimed import (
 
 from midialign import MidialignError
 from midialign.midi.reader import parse
-from midialign.midi.retime import retime
 from midialign.midi.score import Score
 from midialign.midi.writer import encode
 
@@ -166,7 +166,7 @@ def test_a_lead_in_is_filler_before_the_first_downbeat(lead_in):
     file = retimed(compose(scale(16)), [line(0, 8, lead_in)])
     off = distances(lead_in + np.arange(0, 8, 2), pretty(file).get_downbeats())
     assert off[1:].max() < 0.015 and off[0] < (0.015 if lead_in > 0.051 else 0.026)
-    assert markers(file) == (["Filler: lead-in", "Original bar 1"] if lead_in > 0.015 else [])
+    assert markers(file) == (["Filler: lead-in", "Original bar 1"] if lead_in > 0.026 else [])
 
 
 def test_a_pickup_after_rests_keeps_its_whole_bar():

@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 from retimed import compose, control, line, meta, note, onsets, pretty, random_map, retimed, scale, timed
 
+from midialign.timeline.segment import Segment
+from midialign.timeline.time_map import joined
+
 GS_RESET = mido.Message("sysex", data=[0x41, 0x10, 0x42, 0x12, 0x40, 0, 0x7F, 0, 0x41])
 REVERB = mido.Message("sysex", data=[0x41, 0x10, 0x42, 0x12, 0x40, 1, 0x30, 4, 0x0B])
 NO_PARAMETER = ("rpn", 127, 127)
@@ -143,7 +146,11 @@ def test_the_last_of_a_note_is_not_struck():
 
 @pytest.mark.parametrize(("gap", "end"), [(0.3, 8.3), (20, 2)])
 def test_a_note_is_held_through_a_breath_but_not_through_a_stop(gap, end):
-    file = retimed(compose([*note(0, 7680, 120), *scale(16)]), [line(0, 2, 0), line(2, 8, 2 + gap)])
+    segments = joined([Segment.through(*each) for each in (line(0, 2, 0), line(2, 8, 2 + gap))])
+    file = retimed(
+        compose([*note(0, 7680, 120), *scale(16)]),
+        [(each.first_times, each.second_times) for each in segments],
+    )
     assert held(file) == pytest.approx(np.array([(0, end)]), abs=0.002)
 
 

@@ -6,7 +6,7 @@ import pytest
 from results import result_of, segment
 from retimed import compose, control, meta, note
 
-from midialign.features.roll import Voices
+from midialign.features.templates import Templates
 from midialign.midi.score import Score
 
 TUNE = [64, 67, 72, 69, 65, 62, 60, 71]
@@ -100,4 +100,4 @@ def test_notes_that_swell_from_silence_are_listened_for():
     swells = [
         control(480 * beat + later, 11, level) for beat in range(8) for later, level in ((0, 0), (9, 127))
     ]
-    assert Voices.of(compose(swells, part(TUNE), part(TUNE, 1), part(TUNE, 2)).notes).weights.min() == 1
+    assert Templates.of(compose(swells, part(TUNE), part(TUNE, 1), part(TUNE, 2)).notes).weights.min() == 1

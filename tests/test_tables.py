@@ -6,8 +6,8 @@ import pytest
 from music import song, write_midi
 
 from midialign import MidialignError, read_midi
-from midialign.anchors import read_anchors
-from midialign.tables import read_table, write_table
+from midialign._storage.tables import read_table, write_table
+from midialign.alignment.anchors import read_anchors
 
 
 def saved(folder, text, encoding="utf-8"):

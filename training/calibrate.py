@@ -17,14 +17,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 import midialign
-from midialign.alignment.default import Settings, Steering
+from midialign.alignment.default import Constraints, Settings
 from midialign.alignment.default.aligner import follow
-from midialign.alignment.default.clues import NEAR_SECONDS, clues_of
 from midialign.alignment.default.confidence import chance
-from midialign.alignment.default.evidence import Evidence
+from midialign.alignment.default.confidence_features import NEAR_SECONDS, clues_of
+from midialign.alignment.default.likelihoods import Evidence
 from midialign.audio.decode import Recording, decode
 from midialign.features.activations import RATE, analyse
-from midialign.features.grid import FRAME_SECONDS, TICKS
+from midialign.features.grid import FRAME_SECONDS, OVERSAMPLING
 
 ONSETS_A_PAIR, RIVALS, RIDGE = 300, 12, 2e-4
 
@@ -48,7 +48,7 @@ def example(heard, score, rng, *, right=None, truth=None, parts=None):
     `right` says, for each frame of the recording, whether it plays this score. None means nowhere.
     """
     evidence = Evidence.of(heard, Settings())
-    outline, refined = follow(evidence, score, Settings(), Steering(parts=parts))
+    outline, refined = follow(evidence, score, Settings(), Constraints(parts=parts))
     if not refined:
         return None
     clues = clues_of(refined, evidence, outline)
@@ -80,13 +80,13 @@ def recomposed(score, rng):
 
 
 def frames_of(heard, frames):
-    ticks = (TICKS * frames[:, None] + np.arange(TICKS)).ravel()
+    ticks = (OVERSAMPLING * frames[:, None] + np.arange(OVERSAMPLING)).ravel()
     return replace(heard, tones=heard.tones.take(frames, axis=1), onsets=heard.onsets.take(ticks, axis=1))
 
 
 def spliced(heard, other, keep):
     other = frames_of(other, np.arange(len(keep)) % other.tones.shape[1])
-    onsets = np.where(np.repeat(keep, TICKS), heard.onsets, other.onsets)
+    onsets = np.where(np.repeat(keep, OVERSAMPLING), heard.onsets, other.onsets)
     return replace(heard, tones=np.where(keep, heard.tones, other.tones), onsets=onsets)
 
 

@@ -1,8 +1,8 @@
 """Render the network's training clips: MIDI music, rearranged at random, through several SoundFonts.
 
-    python training/render.py MIDI_DIR OUT --font A.sf2 --font B.sf2 --reels 150
+    python training/render.py MIDI_DIR OUT --font A.sf2 --font B.sf2 --shards 150
 
-Needs the fluidsynth program. Each reel is one file of spectra and the notes that were played.
+Needs the fluidsynth program. Each shard is one file of spectra and the notes that were played.
 """
 
 import argparse
@@ -16,10 +16,10 @@ from effects import sing, studio
 
 import midialign
 from midialign.audio.decode import decode
-from midialign.features.grid import HOP, RATE, columns_of
+from midialign.features.grid import HOP, RATE, bins_of
 from midialign.features.spectra import spectra_of
 
-CLIP_FRAMES, CLIPS_A_REEL = 256, 20
+CLIP_FRAMES, CLIPS_A_SHARD = 256, 20
 CLIP_SECONDS = CLIP_FRAMES * HOP / RATE
 LATENCY = 128 / 22050  # FluidSynth sounds a note two of its blocks late
 SUSTAINED = [21, 22, 40, 40, 41, 42, 43, 48, 52, 53, 54, 56, 57, 60, 64, 65, 66, 68, 70, 71, 73]
@@ -85,16 +85,18 @@ def play(timed, font, rng):
         message.time, now = round(time * 10_000) - now, round(time * 10_000)
         track.append(message)
     with tempfile.TemporaryDirectory() as scratch:
-        file.save(f"{scratch}/reel.mid")
+        file.save(f"{scratch}/shard.mid")
         options = ["-niq", "-O", "float", "-r", "22050", "-C0", f"-R{int(rng.random() < 0.5)}"]
-        options += ["-o", "synth.polyphony=96", "-F", f"{scratch}/reel.wav"]
-        subprocess.run(["fluidsynth", *options, font, f"{scratch}/reel.mid"], check=True, capture_output=True)
-        return decode(f"{scratch}/reel.wav", RATE).samples
+        options += ["-o", "synth.polyphony=96", "-F", f"{scratch}/shard.wav"]
+        subprocess.run(
+            ["fluidsynth", *options, font, f"{scratch}/shard.mid"], check=True, capture_output=True
+        )
+        return decode(f"{scratch}/shard.wav", RATE).samples
 
 
-def reel(sources, font, rng):
+def shard(sources, font, rng):
     clips, timed = [], []
-    while len(clips) < CLIPS_A_REEL:
+    while len(clips) < CLIPS_A_SHARD:
         if parts := arrange(midialign.read_midi(rng.choice(sources)), rng):
             timed += [(time + len(clips) * CLIP_SECONDS, message) for time, message in messages(parts, rng)]
             clips.append(parts)
@@ -107,7 +109,7 @@ def reel(sources, font, rng):
         notes = [
             np.c_[
                 rows[:, :2] + LATENCY,
-                columns_of(rows[:, 2].astype(int), program is None),
+                bins_of(rows[:, 2].astype(int), program is None),
                 [program or 0] * len(rows),
             ]
             for program, rows in parts
@@ -118,7 +120,7 @@ def reel(sources, font, rng):
             samples = voice * np.exp(rng.normal(-0.2, 0.4)) + samples * (not alone)
             notes = [
                 *notes * (not alone),
-                np.c_[sung[:, :2], columns_of(sung[:, 2].astype(int), False), [53] * len(sung)],
+                np.c_[sung[:, :2], bins_of(sung[:, 2].astype(int), False), [53] * len(sung)],
             ]
         spectra = spectra_of(studio(samples, rng), rng.normal(0, 0.04))
         longs.append(spectra.long[:CLIP_FRAMES])
@@ -136,10 +138,10 @@ if __name__ == "__main__":
     parser.add_argument("midi", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--font", action="append", required=True)
-    parser.add_argument("--reels", type=int, default=150)
+    parser.add_argument("--shards", type=int, default=150)
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
     files = sorted(args.midi.rglob("*.mid"))
-    for seed in range(args.reels):
+    for seed in range(args.shards):
         if not (path := args.out / f"{seed:04}.npz").exists():
-            np.savez(path, **reel(files, args.font[seed % len(args.font)], np.random.default_rng(seed)))
+            np.savez(path, **shard(files, args.font[seed % len(args.font)], np.random.default_rng(seed)))

@@ -1,6 +1,6 @@
-"""Train the network of features/network.py on the reels that render.py made.
+"""Train the network of features/network.py on the shards that render.py made.
 
-    python training/train.py REELS src/midialign/features/weights.npz --steps 30000
+    python training/train.py SHARDS src/midialign/features/weights.npz --steps 30000
 
 Needs PyTorch, which the product does not.
 """
@@ -13,14 +13,21 @@ import torch
 from torch import nn
 from torch.nn.functional import binary_cross_entropy_with_logits, relu
 
-from midialign.features.grid import ANY_ONSET, FRAME_SECONDS, ONSET_COLUMNS, PITCHES, TICK_SECONDS, TICKS
+from midialign.features.grid import (
+    ANY_ONSET,
+    FRAME_SECONDS,
+    ONSET_BINS,
+    ONSET_FRAME_SECONDS,
+    OVERSAMPLING,
+    PITCHES,
+)
 from midialign.features.inputs import FRAME_INPUTS, PITCH_INPUTS, inputs_of
 from midialign.features.network import CONTEXT, DRUM_OUTPUTS
 
 SPAN, SPANS_A_STEP, SILENT_SHARE = 16, 32, 0.2
 WEIGHT_DECAY = 0.02
 FRAME_WIDTH, PITCH_WIDTH, PITCH_NARROW = 96, 32, 16
-ONSET_SPREAD_TICKS = 0.7
+ONSET_SPREAD_FRAMES = 0.7
 STRUCK_SECONDS = 1.5  # after this, a piano or guitar note is too faint to ask for
 ONSET_WEIGHT, DRUM_WEIGHT = 8.0, 1.2
 
@@ -36,21 +43,21 @@ class Network(nn.Module):
         super().__init__()
         self.frame_in = nn.Linear(FRAME_INPUTS, FRAME_WIDTH)
         self.frame_time = nn.Linear(FRAME_WIDTH, 3 * FRAME_WIDTH)
-        self.frame_out = nn.Linear(FRAME_WIDTH, DRUM_OUTPUTS + 1 + TICKS + PITCH_WIDTH)
+        self.frame_out = nn.Linear(FRAME_WIDTH, DRUM_OUTPUTS + 1 + OVERSAMPLING + PITCH_WIDTH)
         self.pitch_in = nn.Linear(PITCH_INPUTS, PITCH_WIDTH, bias=False)
         self.register = nn.Parameter(torch.zeros(PITCHES, PITCH_WIDTH))
         self.pitch_time = nn.Linear(PITCH_WIDTH, 3 * PITCH_NARROW, bias=False)
-        self.pitch_out = nn.Linear(PITCH_NARROW, 1 + TICKS, bias=False)
-        self.pitch_skip = nn.Linear(PITCH_WIDTH, 1 + TICKS, bias=False)
+        self.pitch_out = nn.Linear(PITCH_NARROW, 1 + OVERSAMPLING, bias=False)
+        self.pitch_skip = nn.Linear(PITCH_WIDTH, 1 + OVERSAMPLING, bias=False)
         with torch.no_grad():
-            self.frame_out.bias[: DRUM_OUTPUTS + 1 + TICKS] = torch.tensor(
-                [-4.0] * DRUM_OUTPUTS + [-2.5] + [-5.5] * TICKS
+            self.frame_out.bias[: DRUM_OUTPUTS + 1 + OVERSAMPLING] = torch.tensor(
+                [-4.0] * DRUM_OUTPUTS + [-2.5] + [-5.5] * OVERSAMPLING
             )
 
     def forward(self, by_pitch, by_frame, spans, pitches):
         """`by_pitch` has one row for each pair of `spans` and `pitches`."""
         frame = self.frame_out(across_time(relu(self.frame_in(by_frame)), self.frame_time))
-        drums, shared, context = frame.split([DRUM_OUTPUTS, 1 + TICKS, PITCH_WIDTH], dim=-1)
+        drums, shared, context = frame.split([DRUM_OUTPUTS, 1 + OVERSAMPLING, PITCH_WIDTH], dim=-1)
         hidden = relu(self.pitch_in(by_pitch) + self.register[pitches, None] + context.index_select(0, spans))
         out = self.pitch_out(across_time(hidden, self.pitch_time)) + self.pitch_skip(hidden)[:, 1:-1]
         return out + shared.index_select(0, spans)[:, 1:-1], drums[:, 1:-1]
@@ -78,11 +85,11 @@ class Orthogonal(torch.optim.Optimizer):
 
 
 def load(path):
-    """A reel's spectra, and targets: tones (frames, PITCHES) and onsets (frames, TICKS, ONSET_COLUMNS)."""
-    reel = np.load(path)
-    frames = len(reel["long"])
-    tones, onsets = np.zeros((frames, PITCHES), "f2"), np.zeros((frames * TICKS, ONSET_COLUMNS), "f2")
-    start, end, column, program = reel["notes"].T
+    """Spectra, and targets: tones (frames, PITCHES) and onsets (frames, OVERSAMPLING, ONSET_BINS)."""
+    shard = np.load(path)
+    frames = len(shard["long"])
+    tones, onsets = np.zeros((frames, PITCHES), "f2"), np.zeros((frames * OVERSAMPLING, ONSET_BINS), "f2")
+    start, end, column, program = shard["notes"].T
     column = column.astype(int)
     struck = (
         (program < 16)
@@ -95,18 +102,20 @@ def load(path):
         int
     ):
         tones[first:last, at] = 1
-    ticks = np.rint(start / TICK_SECONDS).astype(int)[:, None] + np.arange(-2, 3)
-    bumps = np.exp(-0.5 * ((ticks - start[:, None] / TICK_SECONDS) / ONSET_SPREAD_TICKS) ** 2).astype("f2")
+    ticks = np.rint(start / ONSET_FRAME_SECONDS).astype(int)[:, None] + np.arange(-2, 3)
+    bumps = np.exp(-0.5 * ((ticks - start[:, None] / ONSET_FRAME_SECONDS) / ONSET_SPREAD_FRAMES) ** 2).astype(
+        "f2"
+    )
     for columns in (column[:, None], ANY_ONSET):
         np.maximum.at(onsets, (ticks, columns), bumps)
-    return reel["long"], reel["short"], tones, onsets.reshape(frames, TICKS, -1)
+    return shard["long"], shard["short"], tones, onsets.reshape(frames, OVERSAMPLING, -1)
 
 
-def batch(reels, rng):
+def batch(shards, rng):
     """Spans of frames. Pitches that are silent throughout one are sampled thinly, and weighted up."""
     rows = []
     for span in range(SPANS_A_STEP):
-        long, short, tones, onsets = reels[rng.integers(len(reels))]
+        long, short, tones, onsets = shards[rng.integers(len(shards))]
         first = rng.integers(len(long) - SPAN)
         by_pitch, by_frame = inputs_of(long, short, first - CONTEXT, SPAN + 2 * CONTEXT)
         tones, onsets = tones[first:][:SPAN].astype("f4"), onsets[first:][:SPAN].astype("f4")
@@ -128,15 +137,15 @@ def losses(network, by_pitch, by_frame, spans, pitches, targets, weights, drum_t
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reels", type=Path)
+    parser.add_argument("shards", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--steps", type=int, default=30000)
     args = parser.parse_args()
     torch.manual_seed(0)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    reels, rng, network = (
-        [load(path) for path in sorted(args.reels.glob("*.npz"))],
+    shards, rng, network = (
+        [load(path) for path in sorted(args.shards.glob("*.npz"))],
         np.random.default_rng(0),
         Network(),
     )
@@ -147,7 +156,7 @@ if __name__ == "__main__":
     schedules = [torch.optim.lr_scheduler.LambdaLR(optimizer, rate) for optimizer in optimizers]
     recent = []
     for step in range(1, args.steps + 1):
-        loss = losses(network, *batch(reels, rng))
+        loss = losses(network, *batch(shards, rng))
         network.zero_grad()
         loss.sum().backward()
         for stepper in optimizers + schedules:

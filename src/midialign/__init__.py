@@ -5,32 +5,34 @@ from typing import TYPE_CHECKING, Any
 
 from midialign.errors import MidialignError as MidialignError
 
-VERSION = "0.2.0"
-
 if TYPE_CHECKING:
-    from midialign.alignment.result import Result as Result
-    from midialign.alignment.segment import Segment as Segment
+    from midialign.alignment.default import Settings as Settings
     from midialign.api import align as align
     from midialign.batch.run import align_batch as align_batch
     from midialign.catalog.build import build_catalog as build_catalog
     from midialign.catalog.hits import Hit as Hit
     from midialign.catalog.many import match_many as match_many
     from midialign.catalog.search import Catalog as Catalog
+    from midialign.features.activations import analyse as analyse
     from midialign.midi.score import Score as Score
     from midialign.midi.score import read_midi as read_midi
-    from midialign.report.stored import load_result as load_result
+    from midialign.result import Result as Result
+    from midialign.result import load_result as load_result
+    from midialign.timeline.segment import Segment as Segment
 
 # Loaded on first use, so that importing the package costs no NumPy, numba or FFmpeg.
 _MODULES = {
-    "Result": "alignment.result",
+    "Result": "result",
     "Catalog": "catalog.search",
     "Hit": "catalog.hits",
     "Score": "midi.score",
-    "Segment": "alignment.segment",
+    "Segment": "timeline.segment",
+    "Settings": "alignment.default.settings",
+    "analyse": "features.activations",
     "align": "api",
     "align_batch": "batch.run",
     "build_catalog": "catalog.build",
-    "load_result": "report.stored",
+    "load_result": "result",
     "match_many": "catalog.many",
     "read_midi": "midi.score",
 }

@@ -1,12 +1,16 @@
-"""The one way to compile a kernel."""
+"""The one way to compile a kernel, and to run numerical code."""
 
 import logging
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,11 +20,31 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on its first call, and keep the machine code where a cache can be written."""
+    # numba freezes globals into the code, but renews its cache only when the kernel's own file changes.
+    function.__qualname__ += f"_{_digest_of_constants(function.__globals__):08x}"
     options: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "nogil": True}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # numba found no writable folder
         return cast(Function, numba.njit(**options)(function))
+
+
+def _digest_of_constants(names: dict[str, Any]) -> int:
+    """Of a module's numbers and tables. A kernel may use those of other modules, but not their kernels."""
+    values = [value for name, value in names.items() if name.isupper()]
+    plain = [value for value in values if isinstance(value, int | float | tuple | np.generic)]
+    arrays = [value.tobytes() for value in values if isinstance(value, np.ndarray)]
+    return zlib.crc32(b"".join([repr([plain, sorted(_FAST_MATH)]).encode(), *arrays]))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Our matrix products are small, so BLAS threads would burn CPU time and save none."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 @cache

@@ -1,1 +1,1 @@
-"""The aligners, and the result that they share."""
+"""The aligners, the table of them, and the constraints that users give."""

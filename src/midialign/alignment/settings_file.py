@@ -9,9 +9,9 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, TypeVar
 
-from midialign.documents import read_document, write_document
+from midialign._storage.documents import read_document, write_document
+from midialign._storage.files import PathLike
 from midialign.errors import MidialignError
-from midialign.files import PathLike
 
 Settings = TypeVar("Settings")
 

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 
 import av
 
+from midialign._storage.files import PathLike, open_input
 from midialign.audio.packets import BLOCK, ReadLog, frames_of
 from midialign.errors import MidialignError
-from midialign.files import PathLike, open_input
 
 # PyAV 18, the last for Python 3.11, refuses tags that are not UTF-8 unless told otherwise.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}

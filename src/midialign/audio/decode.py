@@ -4,15 +4,17 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from pathlib import Path
+from typing import TypeAlias
 
 import av
 import numpy as np
+from numpy.typing import ArrayLike
 
+from midialign._storage.files import PathLike
 from midialign.audio.containers import read_frames
 from midialign.audio.packets import BLOCK, ReadLog, check_length
 from midialign.errors import MidialignError
-from midialign.files import PathLike
 
 _PROGRESS_SECONDS = 1200
 _RESAMPLING = {"filter_size": "16"}  # half FFmpeg's default: twice as fast, with a softer top edge
@@ -24,14 +26,26 @@ _OPPOSED = (
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """Where sound came from, and what reading it showed."""
+
+    name: str  # what messages call it
+    audio: "Audio | None" = None  # from which it can be read again
+    damage: tuple[str, ...] = ()
+    video_offset: float | None = None  # seconds by which the sound starts after the picture, if there is one
+
+
+@dataclass(frozen=True, eq=False)
 class Recording:
     """Mono sound. Time zero is the first sample that FFmpeg yields."""
 
-    name: str  # what messages call it
+    origin: Origin
     samples: np.ndarray  # float32
     rate: int
-    damage: tuple[str, ...] = ()
-    video_offset: float | None = None  # seconds by which the sound starts after the picture, if there is one
+
+    @property
+    def name(self) -> str:
+        return self.origin.name
 
     @property
     def duration(self) -> float:
@@ -46,14 +60,16 @@ class Recording:
         return (np.flatnonzero(power > _QUIET * loud) + 0.5) * size / self.rate
 
 
-def as_recording(audio: Any, rate: int) -> Recording:
+Audio: TypeAlias = PathLike | tuple[ArrayLike, float] | Recording  # the tuple is samples with their rate
+
+
+def as_recording(audio: Audio, rate: int) -> Recording:
     """A Recording at `rate`, from a path, a pair of samples and their rate, or a Recording."""
     if isinstance(audio, str | os.PathLike):
         return decode(audio, rate)
     if isinstance(audio, Recording):
-        if audio.rate == rate:
-            return audio
-        return replace(audio, samples=from_array(audio.samples, audio.rate, rate).samples, rate=rate)
+        samples = audio.samples if audio.rate == rate else from_array(audio.samples, audio.rate, rate).samples
+        return Recording(replace(audio.origin, audio=audio.origin.audio or audio), samples, rate)
     if not (isinstance(audio, tuple) and len(audio) == 2):
         raise MidialignError("the recording must be a path, or samples with their rate: (samples, 44100)")
     return from_array(audio[0], audio[1], rate)
@@ -63,10 +79,10 @@ def decode(path: PathLike, rate: int) -> Recording:
     """Decode the main sound track of an audio or video file."""
     log = ReadLog()
     samples = _mono(map(_two_channels_at_most, read_frames(path, log)), rate, str(path))
-    return Recording(str(path), samples, rate, log.damage, log.video_offset)
+    return Recording(Origin(str(path), Path(path).absolute(), log.damage, log.video_offset), samples, rate)
 
 
-def from_array(samples: Any, source_rate: Any, rate: int) -> Recording:
+def from_array(samples: ArrayLike, source_rate: float, rate: int) -> Recording:
     """Mix down and resample an array. With two axes, the shorter one is the channels."""
     name, samples = "the audio array", np.asarray(samples)
     if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
@@ -88,7 +104,7 @@ def from_array(samples: Any, source_rate: Any, rate: int) -> Recording:
                 raise MidialignError(f"{name} holds NaN or infinity")
             yield _frame(block, int(source_rate))
 
-    return Recording(name, _mono(frames(), rate, name), rate)
+    return Recording(Origin(name, (samples, source_rate)), _mono(frames(), rate, name), rate)
 
 
 def _frame(channels: np.ndarray, rate: int) -> av.AudioFrame:

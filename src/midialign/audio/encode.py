@@ -10,12 +10,12 @@ from typing import Any
 import av
 import numpy as np
 
+from midialign._storage.files import PathLike, atomic
+from midialign._storage.formats import SOUND_SUFFIXES, check_name
 from midialign.audio.containers import read_frames
-from midialign.audio.decode import Recording, resampled
+from midialign.audio.decode import Audio, Recording, as_recording, resampled
 from midialign.audio.packets import ReadLog
 from midialign.errors import MidialignError
-from midialign.files import PathLike, atomic
-from midialign.formats import SOUND_SUFFIXES, check_name
 
 _BLOCK = 1 << 16  # samples handed to the encoder at a time
 _BITS_PER_CHANNEL = 96_000  # a second, in the lossy formats
@@ -48,11 +48,13 @@ def write_audio(path: PathLike, samples: np.ndarray, rate: int) -> None:
     _write(path, *_audio_format(path), _frames(samples, rate))
 
 
-def write_decoded(path: PathLike, recording: Any) -> None:
+def write_decoded(path: PathLike, recording: Audio) -> None:
     """Save a recording at its own rate, from the sample that alignments call time zero.
 
-    `recording` is a path, which keeps its channels, or a Recording.
+    A path keeps its channels.
     """
+    if isinstance(recording, tuple):
+        recording = as_recording(recording, int(recording[1]))
     container, codec = _audio_format(path)
     codec = codec.replace("s16", "s24")
     if isinstance(recording, Recording):

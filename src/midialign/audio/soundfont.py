@@ -12,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
+from midialign._storage.files import PathLike, open_input
 from midialign.errors import MidialignError
-from midialign.files import PathLike, open_input
 from midialign.limits import MAX_SOUNDFONT_REGIONS
 
 DRUM_BANK = 128

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from midialign._storage.files import PathLike
 from midialign.audio.sampler import CONTROL as STATE
 from midialign.audio.sampler import VOICE, play
 from midialign.audio.soundfont import Gen, SoundFont, read_soundfont
-from midialign.files import PathLike
 from midialign.midi.channels import channel_states, event_ports
 from midialign.midi.events import BEND, CONTROL
 from midialign.midi.score import Score

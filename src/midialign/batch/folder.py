@@ -5,11 +5,11 @@ from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
+from midialign._storage.files import scratch_beside
+from midialign._storage.folders import BATCH_EARLIER, BATCH_JOURNAL, BATCH_PAIRS
+from midialign._storage.journal import Journal
 from midialign.errors import MidialignError
-from midialign.files import scratch_beside
-from midialign.folders import BATCH_EARLIER, BATCH_JOURNAL, BATCH_PAIRS
-from midialign.journal import Journal
-from midialign.report.outputs import OUTPUTS
+from midialign.export.outputs import OUTPUTS
 
 RESULTS, SUMMARY, PAIRS, EARLIER = "results.csv", "summary.html", BATCH_PAIRS, BATCH_EARLIER
 # A pair's kinds of file, by their column in RESULTS, and the option of `align` that writes each.

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from midialign._storage.folders import stamp
+from midialign._storage.journal import Journal
+from midialign._storage.tables import read_table
 from midialign.batch.folder import RESULTS
 from midialign.batch.pairs import Pair
 from midialign.errors import MidialignError
-from midialign.folders import stamp
-from midialign.journal import Journal
-from midialign.tables import read_table
 
 
 def names_of(pairs: list[Pair], folder: Path, journal: Journal) -> list[str]:

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from midialign.documents import expecting
+from midialign._storage.documents import expecting
+from midialign._storage.files import PathLike, open_input
+from midialign._storage.folders import absolute, is_audio, is_midi, walk
+from midialign._storage.journal import match_journal
+from midialign._storage.tables import read_table
 from midialign.errors import MidialignError
-from midialign.files import PathLike, open_input
-from midialign.folders import absolute, is_audio, is_midi, walk
-from midialign.journal import match_journal
-from midialign.tables import read_table
 
 _NAME_BYTES = 120  # of a recording's name, in the names of its outputs
 

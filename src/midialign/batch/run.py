@@ -10,7 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from midialign import VERSION, jobs
+from midialign import jobs
+from midialign._storage.files import PathLike, refuse_inputs
+from midialign._storage.folders import absolute, claimed, remove_scratch, stamp
+from midialign._storage.journal import Journal, Record
+from midialign._storage.tables import write_table
+from midialign._storage.version import VERSION
+from midialign.alignment.methods import method_named
 from midialign.batch.folder import (
     KINDS,
     PAIRS,
@@ -26,14 +32,11 @@ from midialign.batch.pairs import Pair, read_pairs
 from midialign.batch.summary import write_summary
 from midialign.batch.work import Options, Task, align_pair
 from midialign.errors import MidialignError
-from midialign.files import SCRATCH_PREFIX, PathLike, refuse_inputs
-from midialign.folders import absolute, claimed, stamp
-from midialign.journal import Journal, Record
-from midialign.report.outputs import OUTPUTS
-from midialign.tables import write_table
+from midialign.export.outputs import OUTPUTS
+from midialign.features.model import model_id
 
 EXTRAS = [kind for kind in KINDS if kind not in ("result", "output")]
-_ALIGNER_KEYWORDS = {
+_ALIGNER_KEYWORDS: dict[str, Any] = {
     "method": "default",
     "jumps": True,
     **dict.fromkeys(["settings", "max_shift", "transposition", "tracks", "soundfont"]),
@@ -96,7 +99,8 @@ def align_batch(
                 f"{Path(folder, name)} is not a batch's, and would be replaced; name another folder"
             )
 
-    with claimed(out), journal.writing(), claimed(out / PAIRS):
+    with claimed(out), journal.writing():
+        (out / PAIRS).mkdir(exist_ok=True)
         names = names_of(listed, out, journal)
         distinct = dict(zip(names, listed, strict=True))
         stamps = _stamps(distinct, options)
@@ -112,8 +116,7 @@ def align_batch(
                     {"stamp": stamps[task.name], "keys": keys_of(task.pair, out)} if outcome.value else {}
                 )
                 journal.add(_lasting(journal, task.name) | stamped | found)
-        for scratch in (out / PAIRS).glob(f"{SCRATCH_PREFIX}*"):  # of workers that died
-            scratch.unlink(missing_ok=True)
+        remove_scratch(out / PAIRS)  # of workers that died
 
         rows, counts = partial(_rows, out, journal, names, listed), Counter[str]()
         writers = {
@@ -136,13 +139,8 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
     if unknown := given.keys() - _ALIGNER_KEYWORDS.keys():
         raise TypeError(f"align_batch() got an unexpected keyword argument {unknown.pop()!r}")
     aligner = _ALIGNER_KEYWORDS | given
-    if isinstance(aligner["settings"], str | os.PathLike):
-        from midialign.alignment.default import Settings
-        from midialign.alignment.paper import PaperSettings
-        from midialign.alignment.settings_file import read_settings
-
-        kind: Any = PaperSettings if aligner["method"] == "paper" else Settings
-        aligner["settings"] = read_settings(aligner["settings"], kind)
+    method = method_named(aligner["method"])
+    aligner["settings"] = aligner["settings"] and method.settings(aligner["settings"])
     if isinstance(font := aligner["soundfont"], str | os.PathLike):
         from midialign.audio.soundfont import read_soundfont
 
@@ -154,7 +152,8 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
 def _stamps(pairs: dict[str, Pair], options: Options) -> dict[str, str]:
     """For each pair, text that changes when its files would."""
     font = options.aligner["soundfont"]
-    shared = f"{VERSION} {replace(options, aligner=options.aligner | {'soundfont': font and stamp(font)})}"
+    portable = replace(options, aligner=options.aligner | {"soundfont": font and stamp(font)})
+    shared = f"{VERSION} {model_id()} {portable}"
     inputs = {
         name: [stamp(path) for path in (pair.audio, pair.midi, pair.anchors)] for name, pair in pairs.items()
     }

@@ -9,9 +9,9 @@ from pathlib import Path
 from string import Template
 from urllib.parse import quote
 
+from midialign._storage.files import write_bytes
+from midialign._storage.journal import Record
 from midialign.batch.folder import PAIRS
-from midialign.files import write_bytes
-from midialign.journal import Record
 
 _LISTED, _BINS = 200, 20
 _VERDICTS = ("match", "unsure", "no-match")

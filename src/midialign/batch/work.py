@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from midialign._storage.journal import Record
 from midialign.batch.folder import KINDS, file_of, replace_own, set_aside
 from midialign.batch.pairs import Pair
 from midialign.errors import MidialignError
-from midialign.journal import Record
 
 if TYPE_CHECKING:
-    from midialign.alignment.result import Result
+    from midialign.result import Result
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Task:
 def align_pair(folder: Path, options: Options, force: bool, task: Task) -> Record:
     """Write a pair's files and return its figures. A full disk concerns all pairs, and comes as `full`."""
     # Imported here, so that the process that hands out the pairs starts without the aligner.
-    from midialign.anchors import read_anchors
+    from midialign.alignment.anchors import read_anchors
     from midialign.api import align
     from midialign.midi.score import read_midi
 

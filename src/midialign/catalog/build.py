@@ -10,12 +10,12 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from midialign import jobs
+from midialign._storage.files import PathLike
+from midialign._storage.folders import claimed, is_midi, stamp, walk
 from midialign.catalog.neighbours import add_songs, trained_index
-from midialign.catalog.sketch import Sketch, sketch_files
-from midialign.catalog.store import SONGS, Neighbours, Store, open_store
+from midialign.catalog.reduction import Reduction, reduce_files
+from midialign.catalog.store import SONGS, SongIndex, Store, open_store
 from midialign.errors import MidialignError
-from midialign.files import PathLike
-from midialign.folders import claimed, is_midi, stamp, walk
 
 _FILES_AT_ONCE, _READ_SECONDS = 32, 300  # a file alone takes little longer than handing it to a worker
 _COMMIT_SECONDS = 1.0  # the most work that a kill can lose
@@ -97,14 +97,16 @@ def _refuse_missing_drives(root: Path, known: dict[str, tuple[int, str]], stamps
 def _read(
     store: Store, stamps: dict[str, str], workers: int | None, progress: jobs.Progress | None
 ) -> dict[str, str]:
-    """Sketch these files into the store. Returns the error of each that cannot be read."""
+    """Reduce these files into the store. Returns the error of each that cannot be read."""
     names, errors, committed = list(stamps), {}, time.monotonic()
     paths = [str(store.root / name) for name in names]
-    for done, (name, path, sketch) in enumerate(zip(names, paths, _sketches(paths, workers), strict=True), 1):
-        if isinstance(sketch, bytes):
-            store.add(name, stamps[name], sketch)
+    for done, (name, path, reduction) in enumerate(
+        zip(names, paths, _reductions(paths, workers), strict=True), 1
+    ):
+        if isinstance(reduction, bytes):
+            store.add(name, stamps[name], reduction)
         else:
-            errors[name] = sketch if path in sketch else f"{path}: {sketch}"
+            errors[name] = reduction if path in reduction else f"{path}: {reduction}"
         if time.monotonic() - committed > _COMMIT_SECONDS:
             store.commit()
             committed = time.monotonic()
@@ -114,16 +116,16 @@ def _read(
     return errors
 
 
-def _sketches(paths: list[str], workers: int | None) -> Iterator[bytes | str]:
-    """Each file's sketch or error. They come in order, so that the same files make the same catalog."""
+def _reductions(paths: list[str], workers: int | None) -> Iterator[bytes | str]:
+    """Each file's reduction or error. They come in order, so that the same files make the same catalog."""
     groups = [paths[at : at + _FILES_AT_ONCE] for at in range(0, len(paths), _FILES_AT_ONCE)]
     with jobs.pool(workers=workers) as pool:
-        for group in jobs.in_order(pool.run(sketch_files, groups, timeout=_READ_SECONDS)):
+        for group in jobs.in_order(pool.run(reduce_files, groups, timeout=_READ_SECONDS)):
             if group.error is None:
                 yield from group.value
             else:  # find the file that is to blame
                 singly = pool.run(
-                    sketch_files, [[path] for path in groups[group.index]], timeout=_READ_SECONDS
+                    reduce_files, [[path] for path in groups[group.index]], timeout=_READ_SECONDS
                 )
                 yield from (each.error or each.value[0] for each in jobs.in_order(singly))
 
@@ -138,12 +140,14 @@ def _index(store: Store, progress: jobs.Progress | None) -> None:
         elif store.last_song() <= neighbours.last_song:
             return
     if neighbours is None:
-        sample = store.sketches(numbers[:: len(numbers) // _TRAINING_SONGS + 1])
-        neighbours = Neighbours(trained_index((sketch for _, sketch in sample), len(numbers)), len(numbers))
+        sample = store.reductions(numbers[:: len(numbers) // _TRAINING_SONGS + 1])
+        neighbours = SongIndex(
+            trained_index((reduction for _, reduction in sample), len(numbers)), len(numbers)
+        )
     new = [number for number in numbers if number > neighbours.last_song]
 
-    def counted() -> Iterator[tuple[int, Sketch]]:
-        for done, song in enumerate(store.sketches(new)):
+    def counted() -> Iterator[tuple[int, Reduction]]:
+        for done, song in enumerate(store.reductions(new)):
             if progress:
                 progress(done, len(new))
             yield song

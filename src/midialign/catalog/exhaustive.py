@@ -3,29 +3,30 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from midialign.alignment.paper import RATE, Spectra, warp
 from midialign.alignment.paper.frames import TooLongError, check_length
 from midialign.api import align
-from midialign.audio.decode import as_recording
+from midialign.audio.decode import Audio, as_recording
 from midialign.audio.synth import synthesize
 from midialign.catalog.hits import Hit, check_unread
 from midialign.errors import MidialignError
+from midialign.features.activations import Activations, sound_of
 from midialign.features.cqt import cqt
 from midialign.midi.score import read_midi
 
 _NO_BEATS = np.zeros(0)
 
 
-def best_hits(audio: Any, songs: Sequence[Path], top: int) -> list[Hit]:
+def best_hits(audio: Audio | Activations, songs: Sequence[Path], top: int) -> list[Hit]:
     """The `top` songs for a recording."""
+    audio = sound_of(audio)
     return ranked_hits(audio, songs, paper_scores([spectrum_of(audio)], songs)[:, 0], top)
 
 
-def spectrum_of(audio: Any) -> np.ndarray:
+def spectrum_of(audio: Audio) -> np.ndarray:
     recording = as_recording(audio, RATE)
     check_length(recording.name, recording.duration)
     return cqt(recording.samples)
@@ -49,7 +50,7 @@ def paper_scores(spectra: Sequence[np.ndarray], songs: Sequence[Path]) -> np.nda
     return scores
 
 
-def ranked_hits(audio: Any, songs: Sequence[Path], scores: np.ndarray, top: int) -> list[Hit]:
+def ranked_hits(audio: Audio, songs: Sequence[Path], scores: np.ndarray, top: int) -> list[Hit]:
     # The paper's score is too lenient to vouch for a hit while a better one may be missing.
     unread = np.flatnonzero(np.isnan(scores)).tolist()
     check_unread([f"{songs[row]} cannot be read" for row in unread], found=False)

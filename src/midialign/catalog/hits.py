@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from midialign.alignment.result import Result, Verdict
 from midialign.errors import MidialignError
+from midialign.result import Result
+from midialign.timeline.alignment import Verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False)

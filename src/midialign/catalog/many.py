@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from midialign import VERSION, jobs
+from midialign import jobs
+from midialign._storage.files import PathLike
+from midialign._storage.folders import absolute, is_audio, stamp, walk
+from midialign._storage.journal import Record, match_journal
+from midialign._storage.tables import read_paths, read_table
+from midialign._storage.version import VERSION
 from midialign.catalog.search import Catalog, check_options
 from midialign.catalog.store import open_store
 from midialign.errors import MidialignError
-from midialign.files import PathLike
-from midialign.folders import absolute, is_audio, stamp, walk
-from midialign.journal import Record, match_journal
-from midialign.tables import read_paths, read_table
+from midialign.features.model import model_id
 
 _RECORDING_SECONDS = 1800
 _PAPER_RECORDINGS, _PAPER_TASKS = 16, 256  # recordings that share each synthesis; parts of the catalog
@@ -56,13 +58,13 @@ def match_many(
     `sources` are recordings, folders and lists. With `output`, each answer is added to that file of JSON
     lines at once, and those that it holds for the same recording, catalog and options are not found again.
     """
-    check_options(top, method)
+    uses_index = check_options(top, method).uses_index
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
     names = {absolute(name): name for source in sources for name in recordings_in(source)}
     with open_store(Path(catalog)) as store:
         store.check_ready()
-        state, songs = store.state(), store.paths() if method == "paper" else []
-    stamps = {path: f"{stamp(path)} {state} {method} {top} {VERSION}" for path in names}
+        state, songs = store.state(), [] if uses_index else store.paths()
+    stamps = {path: f"{stamp(path)} {state} {method} {top} {VERSION} {model_id()}" for path in names}
 
     journal, ready = match_journal(Path(output or "")), dict[str, Record]()
     with ExitStack() as stack:
@@ -71,11 +73,11 @@ def match_many(
         kept = {path for path in names if _is_current(journal.get(path), stamps[path])}
         waiting = [path for path in names if path not in kept]
         search = partial(_search, absolute(catalog), state, top)
-        if method == "default" and len(waiting) <= 1 and scheduler is None:
+        if uses_index and len(waiting) <= 1 and scheduler is None:
             found = _here(search, waiting)
         else:
             pool = stack.enter_context(jobs.pool(workers=workers, scheduler=scheduler))
-            if method == "paper":
+            if not uses_index:
                 found = _by_paper(pool, waiting, songs, top, progress)
             else:
                 outcomes = pool.run(search, waiting, timeout=_RECORDING_SECONDS, progress=progress)
@@ -138,12 +140,12 @@ def _by_paper(
             if each.error is not None:
                 raise MidialignError(f"the search stopped near {parts[each.index][0]}: {each.error}")
             scores[each.index * size :][:size] = each.value
-        columns = list(zip(spectra, scores.T, strict=True))
-        for each in pool.run(partial(_paper_hits, songs, top), columns, timeout=top * _RECORDING_SECONDS):
-            yield columns[each.index][0], each.value, each.error
+        bins = list(zip(spectra, scores.T, strict=True))
+        for each in pool.run(partial(_paper_hits, songs, top), bins, timeout=top * _RECORDING_SECONDS):
+            yield bins[each.index][0], each.value, each.error
 
 
-def _paper_hits(songs: list[Path], top: int, column: tuple[str, np.ndarray]) -> list[dict[str, Any]]:
+def _paper_hits(songs: list[Path], top: int, note_bin: tuple[str, np.ndarray]) -> list[dict[str, Any]]:
     from midialign.catalog.exhaustive import ranked_hits
 
-    return [hit.summary() for hit in ranked_hits(column[0], songs, column[1], top)]
+    return [hit.summary() for hit in ranked_hits(note_bin[0], songs, note_bin[1], top)]

@@ -8,7 +8,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from midialign.catalog.sketch import Sketch
+from midialign.catalog.reduction import Reduction
 from midialign.catalog.windows import DIMENSIONS, Windows, song_windows
 
 _CODE_PARTS = 48  # of four bits each
@@ -30,7 +30,7 @@ class Proposal:
     speed: float  # MIDI seconds in a second of the recording
 
 
-def trained_index(sample: Iterable[Sketch], song_count: int) -> faiss.Index:
+def trained_index(sample: Iterable[Reduction], song_count: int) -> faiss.Index:
     """An empty index that suits `song_count` songs like those of `sample`."""
     vectors = np.vstack([np.empty((0, DIMENSIONS), np.float32), *(song_windows(s).vectors for s in sample)])
     if len(vectors) < _FEWEST_TO_COMPRESS:
@@ -44,10 +44,10 @@ def trained_index(sample: Iterable[Sketch], song_count: int) -> faiss.Index:
     return index
 
 
-def add_songs(index: faiss.Index, songs: Iterable[tuple[int, Sketch]]) -> None:
+def add_songs(index: faiss.Index, songs: Iterable[tuple[int, Reduction]]) -> None:
     """Store each song's windows under its number and their keys."""
     songs = iter(songs)
-    while some := [(number, song_windows(sketch)) for number, sketch in islice(songs, _SONGS_AT_ONCE)]:
+    while some := [(number, song_windows(reduction)) for number, reduction in islice(songs, _SONGS_AT_ONCE)]:
         labels = np.concatenate([12 * number + windows.keys for number, windows in some])
         index.add_with_ids(np.vstack([windows.vectors for _, windows in some]), labels)
 
@@ -59,22 +59,22 @@ def propose(index: faiss.Index, windows: Windows) -> Iterator[Proposal]:
         share = min(_SCAN_SHARE, _MOST_SCANNED / max(index.ntotal, 1))
         options = faiss.SearchParametersIVF()
         options.nprobe = max(round(share * index.nlist), 8)
-    likeness, labels = index.search(windows.vectors, _NEIGHBOURS, params=options)
+    similarity, labels = index.search(windows.vectors, _NEIGHBOURS, params=options)
     rows, ranks = np.nonzero(labels >= 0)
-    likeness, (songs, keys) = likeness[rows, ranks].astype(float), np.divmod(labels[rows, ranks], 12)
+    similarity, (songs, keys) = similarity[rows, ranks].astype(float), np.divmod(labels[rows, ranks], 12)
     # A held chord is like a window of any song, so what counts is standing out from the other neighbours.
-    usual = np.bincount(rows, likeness)[rows] / np.bincount(rows)[rows]
-    votes = np.exp(_VOTE_SHARPNESS * (likeness - _USUAL_SHARE * usual))
+    usual = np.bincount(rows, similarity)[rows] / np.bincount(rows)[rows]
+    votes = np.exp(_VOTE_SHARPNESS * (similarity - _USUAL_SHARE * usual))
 
     # A reading is a song in a key. It keeps its best vote from each stretch of the recording.
-    readings = 12 * songs + (windows.keys[rows] - keys + 6) % 12
+    candidates = 12 * songs + (windows.keys[rows] - keys + 6) % 12
     stretches = (windows.times[rows] / _VOTE_SECONDS).astype(np.int64)
     order = np.argsort(-votes, kind="stable")
-    ballots = readings * (stretches.max(initial=0) + 1) + stretches
-    best = order[np.unique(ballots[order], return_index=True)[1]]
-    readings, voters = np.unique(readings[best], return_inverse=True)
+    cells = candidates * (stretches.max(initial=0) + 1) + stretches
+    best = order[np.unique(cells[order], return_index=True)[1]]
+    candidates, voters = np.unique(candidates[best], return_inverse=True)
     totals = np.bincount(voters, votes[best])
     speeds = np.exp(np.bincount(voters, votes[best] * np.log(windows.speeds[rows[best]])) / totals)
     for place in np.argsort(-totals, kind="stable"):
-        song, key = divmod(int(readings[place]), 12)
+        song, key = divmod(int(candidates[place]), 12)
         yield Proposal(song, key - 6, float(speeds[place]))

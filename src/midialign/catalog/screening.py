@@ -1,13 +1,13 @@
-"""How well a sketch's notes fit a recording: far cheaper than an alignment, and comparable between songs."""
+"""How well a song's notes fit a recording: far cheaper than an alignment, and comparable between songs."""
 
 import numpy as np
 
-from midialign.alignment.default.curves import moving_mean
-from midialign.catalog.sketch import Sketch
-from midialign.catalog.windows import chances
+from midialign.catalog.reduction import Reduction
+from midialign.catalog.windows import pooled_probabilities
 from midialign.compiled import kernel
 from midialign.features.activations import Activations
-from midialign.features.grid import KICK, LOWEST_PITCH, PITCHES, SNARE, TICKS, columns_of
+from midialign.features.grid import KICK, LOWEST_PITCH, OVERSAMPLING, PITCHES, SNARE, bins_of
+from midialign.features.smoothing import moving_mean
 
 _FRAMES = 2  # to a step
 _EXCERPT_STEPS, _MOST_EXCERPTS = 324, 6  # of 30 s; each finds its own place in a song, so forms may differ
@@ -15,11 +15,11 @@ _NEAR_STEPS = 20  # levels and means are taken this far to each side
 _HELD_STEPS = 12  # the most of a note's length that counts
 _TONE_WEIGHT, _DRUM_WEIGHT = 0.8, 0.8  # against pitched onsets
 _OWN_PRIOR = 0.8  # higher discounts the pitches that sound all the time
-_BEND_PRICE = np.float32(2.0)  # of a step gained or lost, in standard deviations of a step's gain
+_STEP_COST = np.float32(2.0)  # of a step gained or lost, in standard deviations of a step's gain
 
 
-class Screen:
-    """A few excerpts of one recording, ready to be compared with many sketches."""
+class Screening:
+    """A few excerpts of one recording, ready to be compared with many reductions."""
 
     def __init__(self, activations: Activations) -> None:
         steps = activations.tones.shape[1] // _FRAMES
@@ -30,24 +30,26 @@ class Screen:
             _excerpt(activations, first * _FRAMES, (first + length) * _FRAMES) for first in firsts
         ]
 
-    def fit(self, sketch: Sketch, transposition: int, speed: float) -> float:
+    def fit(self, reduction: Reduction, transposition: int, speed: float) -> float:
         """The gain of the best run through the song, in standard deviations a step of the recording."""
-        moved = columns_of(np.arange(PITCHES) + LOWEST_PITCH + transposition, np.zeros(PITCHES, bool))
-        rows = np.concatenate([moved, [KICK, SNARE]])[sketch.columns]
-        steps = (sketch.starts / (_FRAMES * speed) + 0.5).astype(np.int64)
-        lengths = (sketch.lengths / (_FRAMES * speed) + 0.5).astype(np.int64).clip(1, _HELD_STEPS)
+        moved = bins_of(np.arange(PITCHES) + LOWEST_PITCH + transposition, np.zeros(PITCHES, bool))
+        rows = np.concatenate([moved, [KICK, SNARE]])[reduction.bins]
+        steps = (reduction.starts / (_FRAMES * speed) + 0.5).astype(np.int64)
+        lengths = (reduction.lengths / (_FRAMES * speed) + 0.5).astype(np.int64).clip(1, _HELD_STEPS)
         gains, total = np.empty((steps[-1] + 1, self.excerpts[0][0].shape[1]), np.float32), 0.0
         for onsets, held in self.excerpts:
             # Each passage is scaled by its own spread, or thick and repetitive songs would fit anything.
             power = moving_mean(_fill_gains(steps, rows, lengths, onsets, held, gains), _NEAR_STEPS)
-            total += _best_run(gains, (power + 0.1 * power.mean() + 1e-6) ** np.float32(-0.5), _BEND_PRICE)
+            total += _best_run(gains, (power + 0.1 * power.mean() + 1e-6) ** np.float32(-0.5), _STEP_COST)
         return total / len(self.excerpts) / gains.shape[1]
 
 
 def _excerpt(activations: Activations, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-    """Evidence by (column, step) that a note starts, and the running sum of evidence that it sounds."""
-    tones = chances(activations.tones[:, first:stop], _FRAMES)
-    onsets = chances(activations.onsets[: SNARE + 1, first * TICKS : stop * TICKS], _FRAMES * TICKS)
+    """Evidence by (bin, step) that a note starts, and the running sum of evidence that it sounds."""
+    tones = pooled_probabilities(activations.tones[:, first:stop], _FRAMES)
+    onsets = pooled_probabilities(
+        activations.onsets[: SNARE + 1, first * OVERSAMPLING : stop * OVERSAMPLING], _FRAMES * OVERSAMPLING
+    )
     onsets[:, 1:] += onsets[:, :-1].copy()  # a note may fall on either side of a step's edge
     heard = np.vstack([_evidence(tones), _evidence(onsets)])
     heard -= moving_mean(heard, _NEAR_STEPS)  # so that sharing a key, or a chord, is worth nothing
@@ -94,8 +96,8 @@ def _fill_gains(
 
 
 @kernel
-def _best_run(gains: np.ndarray, weights: np.ndarray, price: np.float32) -> float:
-    """The best sum along a path that starts and ends anywhere. Skipping a row or a column has a price."""
+def _best_run(gains: np.ndarray, weights: np.ndarray, cost: np.float32) -> float:
+    """The best sum along a path that starts and ends anywhere. Skipping a row or a column has a cost."""
     size, zero = gains.shape[1], np.float32(0)
     now, best = np.zeros(size + 2, np.float32), np.zeros(size, np.float32)
     last, earlier = now.copy(), now.copy()
@@ -103,7 +105,7 @@ def _best_run(gains: np.ndarray, weights: np.ndarray, price: np.float32) -> floa
         weight = weights[step]
         for at in range(size):  # `max` would keep this loop from being vectorized
             straight, slower, faster = last[at + 1], last[at], earlier[at + 1]
-            bent = (slower if slower > faster else faster) - price
+            bent = (slower if slower > faster else faster) - cost
             total = (straight if straight > bent else bent) + weight * gains[step, at]
             now[at + 2] = total if total > zero else zero
             best[at] = total if total > best[at] else best[at]

@@ -1,4 +1,4 @@
-"""A catalog on disk: a folder with the songs' sketches in SQLite, and a FAISS index made from them."""
+"""A catalog on disk: a folder with the songs' reductions in SQLite, and a FAISS index made from them."""
 
 import json
 import os
@@ -13,9 +13,9 @@ from typing import BinaryIO
 
 import faiss
 
-from midialign.catalog.sketch import Sketch
+from midialign._storage.files import atomic
+from midialign.catalog.reduction import Reduction
 from midialign.errors import MidialignError
-from midialign.files import atomic
 
 VERSION = 1
 SONGS, WINDOWS = "songs.sqlite", "windows.faiss"
@@ -33,7 +33,7 @@ CREATE TABLE sketches (number INTEGER PRIMARY KEY, notes BLOB);
 
 
 @dataclass
-class Neighbours:
+class SongIndex:
     """The index, and which songs it has."""
 
     index: faiss.Index
@@ -93,32 +93,32 @@ class Store:
         if not ready:
             raise MidialignError(f"the catalog {self.folder} is not finished; run {again}")
 
-    def sketches(self, numbers: Iterable[int]) -> Iterator[tuple[int, Sketch]]:
+    def reductions(self, numbers: Iterable[int]) -> Iterator[tuple[int, Reduction]]:
         """Of those songs that are still there."""
         for number in numbers:
             if row := self._database.execute(
                 "SELECT notes FROM sketches WHERE number = ?", [number]
             ).fetchone():
-                yield number, Sketch.from_bytes(row[0])
+                yield number, Reduction.from_bytes(row[0])
 
-    def add(self, path: str, stamp: str, sketch: bytes) -> None:
+    def add(self, path: str, stamp: str, reduction: bytes) -> None:
         song = self._database.execute(
             "INSERT INTO songs (path, stamp) VALUES (?, ?)", [os.fsencode(path), stamp]
         )
-        self._database.execute("INSERT INTO sketches VALUES (?, ?)", [song.lastrowid, sketch])
+        self._database.execute("INSERT INTO sketches VALUES (?, ?)", [song.lastrowid, reduction])
 
     def remove(self, numbers: Iterable[int]) -> None:
         rows = [(number,) for number in numbers]
         self._database.executemany("DELETE FROM songs WHERE number = ?", rows)
         self._database.executemany("DELETE FROM sketches WHERE number = ?", rows)
 
-    def read_neighbours(self) -> Neighbours | None:
-        """None if the index is missing, damaged or another catalog's. The sketches can make it again."""
+    def read_neighbours(self) -> SongIndex | None:
+        """None if the index is missing, damaged or another catalog's. The reductions can make it again."""
         try:
             with (self.folder / WINDOWS).open("rb") as file:
                 header = self._header(file)
                 reader = faiss.PyCallbackIOReader(file.read)  # type: ignore[attr-defined]
-                return Neighbours(faiss.read_index(reader), **header)
+                return SongIndex(faiss.read_index(reader), **header)
         except _UNSOUND:
             return None
 
@@ -128,7 +128,7 @@ class Store:
             raise ValueError("another catalog's index")
         return header
 
-    def write_neighbours(self, neighbours: Neighbours) -> None:
+    def write_neighbours(self, neighbours: SongIndex) -> None:
         header = {name: value for name, value in vars(neighbours).items() if name != "index"}
         with atomic(self.folder / WINDOWS) as scratch, scratch.open("wb") as file:
             file.write(json.dumps({"catalog": self._identity, **header}).encode() + b"\n")

@@ -1,6 +1,6 @@
-"""Eleven seconds of harmony as one vector, from a sketch or from a recording.
+"""Eleven seconds of harmony as one vector, from a reduction or from a recording.
 
-A window is turned to the key that its notes suggest, so a recording need not be tried in all twelve. Nothing
+A window is rotated to the key that its notes suggest, so a recording need not be tried in all twelve. Nothing
 here is learned from a catalog, so a song's vectors never change.
 """
 
@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midialign.catalog.sketch import Sketch
+from midialign.catalog.reduction import Reduction
 from midialign.compiled import kernel
 from midialign.features.activations import Activations
-from midialign.features.grid import FRAME_SECONDS, PITCHES, TICKS
+from midialign.features.grid import FRAME_SECONDS, OVERSAMPLING, PITCHES
 
 _FRAMES, _STEPS, _TERMS = 4, 60, 16  # frames a step, steps a window, cosine terms a pitch class
 DIMENSIONS = 12 * _TERMS
@@ -39,37 +39,39 @@ class Windows:
     """One row a window."""
 
     vectors: np.ndarray  # (windows, DIMENSIONS), of unit length
-    keys: np.ndarray  # the semitones that each was turned down by
+    keys: np.ndarray  # the semitones that each was rotated down by
     times: np.ndarray  # of the centres, in seconds
     speeds: np.ndarray
 
 
-def song_windows(sketch: Sketch) -> Windows:
+def song_windows(reduction: Reduction) -> Windows:
     """A song's distinct windows, at its own tempo."""
-    classes = np.zeros(((sketch.starts + sketch.lengths).max(initial=0) // _FRAMES + 1, 12), np.float32)
-    _draw(sketch.starts, sketch.lengths, sketch.columns, _REGISTER, classes)
-    centres = _centres(len(classes), _SONG_HOP)
-    terms, centres, speeds = _terms(_harmony(classes), centres, np.ones(1))
+    chroma = np.zeros(((reduction.starts + reduction.lengths).max(initial=0) // _FRAMES + 1, 12), np.float32)
+    _draw(reduction.starts, reduction.lengths, reduction.bins, _REGISTER, chroma)
+    centres = _centres(len(chroma), _SONG_HOP)
+    terms, centres, speeds = _terms(_harmony(chroma), centres, np.ones(1))
     keys = (terms[:, 0] @ _SCALES).argmax(axis=1)
-    vectors = _turned(terms, keys)
+    vectors = _rotated(terms, keys)
     keep = _distinct(vectors, keys, _SAME, _MEMORY)
     return Windows(vectors[keep], keys[keep], centres[keep] * STEP_SECONDS, speeds[keep])
 
 
 def recording_windows(activations: Activations) -> Windows:
     """Windows all along a recording, at every speed, each in its likeliest keys."""
-    starts = _FRAMES * TICKS * chances(activations.onsets[:PITCHES], _FRAMES * TICKS)
-    pitches = _REGISTER[:, None] * (chances(activations.tones, _FRAMES) + starts)
-    classes = pitches.reshape(PITCHES // 12, 12, starts.shape[1]).sum(axis=0).T
-    centres = _centres(len(classes), max(_QUERY_HOP, len(classes) / _MOST_QUERY_CENTRES))
-    terms, centres, speeds = _terms(_harmony(classes), centres, SPEEDS)
+    starts = (
+        _FRAMES * OVERSAMPLING * pooled_probabilities(activations.onsets[:PITCHES], _FRAMES * OVERSAMPLING)
+    )
+    pitches = _REGISTER[:, None] * (pooled_probabilities(activations.tones, _FRAMES) + starts)
+    chroma = pitches.reshape(PITCHES // 12, 12, starts.shape[1]).sum(axis=0).T
+    centres = _centres(len(chroma), max(_QUERY_HOP, len(chroma) / _MOST_QUERY_CENTRES))
+    terms, centres, speeds = _terms(_harmony(chroma), centres, SPEEDS)
     fits = terms[:, 0] @ _SCALES
     ranked = np.sort(fits, axis=1)
     rows, keys = np.nonzero(fits >= np.maximum(ranked[:, -_MOST_KEYS], ranked[:, -1] - _KEY_DOUBT)[:, None])
-    return Windows(_turned(terms[rows], keys), keys, centres[rows] * STEP_SECONDS, speeds[rows])
+    return Windows(_rotated(terms[rows], keys), keys, centres[rows] * STEP_SECONDS, speeds[rows])
 
 
-def chances(log_odds: np.ndarray, size: int) -> np.ndarray:
+def pooled_probabilities(log_odds: np.ndarray, size: int) -> np.ndarray:
     """The mean chance in each run of `size` along the rows."""
     steps, mean = log_odds.shape[1] // size, np.full(size, 1 / size, np.float32)
     rows = (np.tanh(0.5 * row[: steps * size]).reshape(steps, size) @ mean for row in log_odds)
@@ -81,9 +83,9 @@ def _centres(steps: int, hop: float) -> np.ndarray:
     return np.arange(margin, steps - margin, hop)
 
 
-def _harmony(classes: np.ndarray) -> np.ndarray:
-    """Each step's contrast between pitch classes, with loud and soft steps made more alike."""
-    contrast = np.sqrt(classes + np.float32(0.1)) - np.sqrt(np.float32(0.1))
+def _harmony(chroma: np.ndarray) -> np.ndarray:
+    """Each step's contrast between pitch chroma, with loud and soft steps made more alike."""
+    contrast = np.sqrt(chroma + np.float32(0.1)) - np.sqrt(np.float32(0.1))
     contrast -= contrast.mean(axis=1, keepdims=True)
     sizes = np.linalg.norm(contrast, axis=1, keepdims=True)
     return np.ascontiguousarray(contrast / np.sqrt(sizes + 0.2 * sizes.sum() / max(len(sizes), 1) + 1e-6))
@@ -98,26 +100,26 @@ def _terms(harmony: np.ndarray, centres: np.ndarray, speeds: np.ndarray) -> tupl
     return terms[sound] / sizes[sound, None, None], centres[sound], speeds[sound]
 
 
-def _turned(terms: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    turned = np.empty_like(terms)
+def _rotated(terms: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    rotated = np.empty_like(terms)
     for key in np.unique(keys):
-        turned[keys == key] = terms[keys == key][:, :, (np.arange(12) + key) % 12]
-    return turned.reshape(-1, DIMENSIONS)
+        rotated[keys == key] = terms[keys == key][:, :, (np.arange(12) + key) % 12]
+    return rotated.reshape(-1, DIMENSIONS)
 
 
 @kernel
 def _draw(
-    starts: np.ndarray, lengths: np.ndarray, columns: np.ndarray, register: np.ndarray, classes: np.ndarray
+    starts: np.ndarray, lengths: np.ndarray, bins: np.ndarray, register: np.ndarray, chroma: np.ndarray
 ) -> None:
     """Add each note's onset, and its share of each step in which its pitch was not already sounding."""
     silent_from = np.zeros(PITCHES, np.int64)
     for note in range(len(starts)):
-        column, start = columns[note], np.int64(starts[note])
-        if column < PITCHES:
-            classes[start // _FRAMES, column % 12] += register[column]
-            for frame in range(max(start, silent_from[column]), start + lengths[note]):
-                classes[frame // _FRAMES, column % 12] += register[column] / _FRAMES
-            silent_from[column] = max(silent_from[column], start + lengths[note])
+        note_bin, start = bins[note], np.int64(starts[note])
+        if note_bin < PITCHES:
+            chroma[start // _FRAMES, note_bin % 12] += register[note_bin]
+            for frame in range(max(start, silent_from[note_bin]), start + lengths[note]):
+                chroma[frame // _FRAMES, note_bin % 12] += register[note_bin] / _FRAMES
+            silent_from[note_bin] = max(silent_from[note_bin], start + lengths[note])
 
 
 @kernel
@@ -129,9 +131,9 @@ def _resampled(harmony: np.ndarray, centres: np.ndarray, speeds: np.ndarray, ste
             at = centres[window] + (step - steps // 2) / speeds[window]
             if 0 <= at < len(harmony) - 1:
                 before, share = int(at), np.float32(at - int(at))
-                for column in range(12):
-                    low, high = harmony[before, column], harmony[before + 1, column]
-                    out[window, step, column] = low + share * (high - low)
+                for note_bin in range(12):
+                    low, high = harmony[before, note_bin], harmony[before + 1, note_bin]
+                    out[window, step, note_bin] = low + share * (high - low)
     return out
 
 

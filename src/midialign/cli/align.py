@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from midialign._storage.files import open_input
+from midialign._storage.formats import check_name, check_paths
 from midialign.cli.group import NO_MATCH
 from midialign.cli.options import aligner_options, clicks_option, force_option, keep_key_option, output_option
 from midialign.errors import MidialignError, NotMidiError
-from midialign.files import open_input
-from midialign.formats import check_name, check_paths
-from midialign.report.outputs import OUTPUTS
+from midialign.export.outputs import OUTPUTS
 
 if TYPE_CHECKING:
     from midialign.midi.score import Score
@@ -56,7 +56,7 @@ def command(
 
     For take.mp3 it writes take.aligned.mid. Exit status: 0 done, 2 bad input, 3 no-match.
     """
-    from midialign.anchors import read_anchors
+    from midialign.alignment.anchors import read_anchors
     from midialign.api import align
     from midialign.report.words import as_text, findings
 

@@ -7,7 +7,7 @@ import click
 from midialign.cli.options import aligner_options, clicks_option, force_option, keep_key_option
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError, printable
-from midialign.report.outputs import OUTPUTS
+from midialign.export.outputs import OUTPUTS
 
 _EXTRAS = [name for name in OUTPUTS if name not in ("save", "output")]
 

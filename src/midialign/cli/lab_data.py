@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from midialign._storage.files import refuse_inputs
+from midialign._storage.formats import check_name
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError
-from midialign.files import refuse_inputs
-from midialign.formats import check_name
 from midialign.lab.presets import PRESETS, Corruption
 
 PATH = click.Path(path_type=Path)

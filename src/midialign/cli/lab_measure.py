@@ -9,19 +9,18 @@ from typing import Any
 
 import click
 
+from midialign._storage.files import refuse_inputs
+from midialign._storage.formats import check_name
+from midialign.alignment.methods import METHODS
 from midialign.cli.lab_data import PATH, seed_option
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError
-from midialign.files import refuse_inputs
-from midialign.formats import check_name
 
 _FAILURES_SHOWN = 5
 _CHANGES_SHOWN = 8  # settings in a table; more would not fit on a line
 
 _datasets = click.argument("datasets", nargs=-1, required=True, type=PATH, metavar="DATASET...")
-_method = click.option(
-    "--method", type=click.Choice(["default", "paper"]), default="default", show_default=True
-)
+_method = click.option("--method", type=click.Choice(list(METHODS)), default="default", show_default=True)
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
+from midialign._storage.formats import check_name
+from midialign.alignment.methods import METHODS
 from midialign.cli.group import BAD_INPUT, NO_MATCH
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import printable
-from midialign.formats import check_name
 
 
 @click.command("match", short_help="Find the MIDI file for a recording in a catalog.")
@@ -28,7 +29,7 @@ from midialign.formats import check_name
 )
 @click.option(
     "--method",
-    type=click.Choice(["default", "paper"]),
+    type=click.Choice(list(METHODS)),
     default="default",
     help="paper aligns with every song and ranks by the paper's score: slow, and only in the written key.",
 )
@@ -39,8 +40,8 @@ def command(catalog: str, audio: tuple[str, ...], as_json: bool, output: str | N
 
     Exit status: 0 something matched, 2 bad input or no recording could be read, 3 nothing matched.
     """
+    from midialign._storage.journal import match_journal
     from midialign.catalog.many import match_many
-    from midialign.journal import match_journal
 
     if output is not None:
         check_name(output, (".jsonl", ".json"))

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
+from midialign.alignment.methods import METHODS
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
@@ -15,7 +17,7 @@ def _split(context: click.Context, option: click.Parameter, values: tuple[str, .
 _ALIGNER_OPTIONS = [
     click.option(
         "--method",
-        type=click.Choice(["default", "paper"]),
+        type=click.Choice(list(METHODS)),
         default="default",
         help="The aligner: ours, or that of Raffel and Ellis's paper.",
     ),

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
+from midialign._storage.formats import check_paths
 from midialign.cli.align import unused
 from midialign.cli.group import NO_MATCH
 from midialign.cli.options import keep_key_option, output_option
-from midialign.formats import check_paths
 
 
 @click.command("retime", short_help="Apply a saved alignment to another MIDI file.")
@@ -23,8 +23,8 @@ def command(saved: str, midi: str, output: str | None, force: bool, keep_key: bo
 
     For part.mid it writes part.aligned.mid.
     """
-    from midialign.report.stored import load_result
     from midialign.report.words import as_text, findings
+    from midialign.result import load_result
 
     original = load_result(saved)
     result = original.for_midi(midi, force=force)

@@ -7,15 +7,15 @@ one set of weights, which keeps the network too small to learn any one instrumen
 import numpy as np
 
 from midialign.compiled import kernel
-from midialign.features.grid import LOWEST_PITCH, PITCHES, TICKS
+from midialign.features.grid import LOWEST_PITCH, OVERSAMPLING, PITCHES
 from midialign.features.spectra import BANDS, LOWEST_BAND
 
 MARGIN = 3  # frames of the spectra, on each side, that the inputs of one frame depend on
 
-# Views of one frame, each over the bands. ATTACK and OVERTONE_ATTACK have one view a tick.
+# Views of one frame, each over the bands. ATTACK and OVERTONE_ATTACK have one view a subframe.
 _PEAK, _LEVEL, _QUARTER, _RISE, _SWELL, _SHORT_LEVEL, _ATTACK = range(7)
-_OVERTONE_ATTACK = _ATTACK + TICKS
-_VIEWS = _OVERTONE_ATTACK + TICKS
+_OVERTONE_ATTACK = _ATTACK + OVERSAMPLING
+_VIEWS = _OVERTONE_ATTACK + OVERSAMPLING
 _OFFSETS = {
     _PEAK: (-19, -12, -1, 0, 1, 12, 19, 24, 28, 31, 36),
     _LEVEL: (-12, 0, 12, 19),
@@ -23,15 +23,15 @@ _OFFSETS = {
     _RISE: (-12, -1, 0, 1, 12, 19, 24),
     _SWELL: (0, 12, 19),
     _SHORT_LEVEL: (0, 12, 19),
-    **{_ATTACK + tick: (0, 12, 19) for tick in range(TICKS)},
-    **{_OVERTONE_ATTACK + tick: (0,) for tick in range(TICKS)},
+    **{_ATTACK + subframe: (0, 12, 19) for subframe in range(OVERSAMPLING)},
+    **{_OVERTONE_ATTACK + subframe: (0,) for subframe in range(OVERSAMPLING)},
 }
 _PAD = 48  # empty bands on each side, for harmonics out of range
 _TAPS = np.array(
     [(view, _PAD + LOWEST_PITCH - LOWEST_BAND + step) for view, steps in _OFFSETS.items() for step in steps]
 )
 _POOL = 4  # bands to one input of the frame network
-_POOLED_VIEWS = (_SHORT_LEVEL, _RISE, *range(_ATTACK, _ATTACK + TICKS))
+_POOLED_VIEWS = (_SHORT_LEVEL, _RISE, *range(_ATTACK, _ATTACK + OVERSAMPLING))
 PITCH_INPUTS, FRAME_INPUTS = len(_TAPS), len(_POOLED_VIEWS) * BANDS // _POOL
 
 
@@ -43,7 +43,7 @@ def inputs_of(long: np.ndarray, short: np.ndarray, first: int, count: int) -> tu
     rows = np.arange(first - MARGIN, first + count + MARGIN)
     present = ((rows >= 0) & (rows < len(long))).astype(np.float32)[:, None]
     long = long.take(rows, axis=0, mode="clip") * present
-    short = short.reshape(-1, TICKS * BANDS).take(rows, axis=0, mode="clip") * present
+    short = short.reshape(-1, OVERSAMPLING * BANDS).take(rows, axis=0, mode="clip") * present
     by_pitch = np.empty((PITCH_INPUTS, count, PITCHES), np.float32)
     by_frame = np.empty((count, len(_POOLED_VIEWS), BANDS // _POOL), np.float32)
     _gather(long, short.reshape(-1, BANDS), _TAPS, by_pitch, by_frame)
@@ -63,15 +63,15 @@ def _gather(
             views[_QUARTER, slot] = long[at, 2 * band + 1] - here
             views[_RISE, slot] = long[at + 1, 2 * band] - long[at - 1, 2 * band]
             views[_SWELL, slot] = long[at + 3, 2 * band] - long[at - 3, 2 * band]
-            views[_SHORT_LEVEL, slot] = short[TICKS * at + 2, band] - here
+            views[_SHORT_LEVEL, slot] = short[OVERSAMPLING * at + 2, band] - here
         for band in range(2, BANDS - 2):
             around = np.float32(0)
             for step in range(2, 5):
                 around += long[at, 2 * band - step] + long[at, 2 * band + step]
             views[_PEAK, _PAD + band] = long[at, 2 * band] - around * np.float32(1 / 6)
-        for tick in range(TICKS):
-            attack, overtones = views[_ATTACK + tick, _PAD:], views[_OVERTONE_ATTACK + tick, _PAD:]
-            after, before = short[TICKS * at + tick], short[TICKS * at + tick - 2]
+        for subframe in range(OVERSAMPLING):
+            attack, overtones = views[_ATTACK + subframe, _PAD:], views[_OVERTONE_ATTACK + subframe, _PAD:]
+            after, before = short[OVERSAMPLING * at + subframe], short[OVERSAMPLING * at + subframe - 2]
             for band in range(BANDS):
                 attack[band] = after[band] - before[band]
             for band in range(BANDS):

@@ -4,41 +4,43 @@ One half looks at the whole spectrum, and hears drums and attacks. The other sli
 """
 
 from functools import cache
-from importlib.resources import files
 
 import numpy as np
 
 from midialign.compiled import kernel
-from midialign.features.grid import ONSET_COLUMNS, PITCHES, TICKS
+from midialign.features.grid import GRID, ONSET_BINS, OVERSAMPLING, PITCHES
 from midialign.features.inputs import inputs_of
+from midialign.features.model import WEIGHTS, manifest
 from midialign.features.spectra import Spectra
 
 CONTEXT = 2  # frames of input, on each side, that one frame of output depends on
-DRUM_OUTPUTS = TICKS * (ONSET_COLUMNS - PITCHES)
+DRUM_OUTPUTS = OVERSAMPLING * (ONSET_BINS - PITCHES)
 _BLOCK_FRAMES = 60
 
 
 @cache
 def _weights() -> dict[str, np.ndarray]:
-    with (files("midialign.features") / "weights.npz").open("rb") as file:
+    if manifest()["grid"] != GRID:
+        raise RuntimeError("the network was trained on another grid than that of features/grid.py")
+    with WEIGHTS.open("rb") as file:
         weights = dict(np.load(file))
     weights["register"] = np.ascontiguousarray(weights["register"].T)
     return weights
 
 
 def transcribe(spectra: Spectra) -> tuple[np.ndarray, np.ndarray]:
-    """Log odds that each pitch sounds (PITCHES, frames) and each column starts (ONSET_COLUMNS, ticks)."""
+    """Logits that a pitch sounds (PITCHES, frames) and each bin starts (ONSET_BINS, onset frames)."""
     frames = len(spectra.long)
     tones, onsets = (
         np.empty((PITCHES, frames), np.float32),
-        np.empty((ONSET_COLUMNS, frames, TICKS), np.float32),
+        np.empty((ONSET_BINS, frames, OVERSAMPLING), np.float32),
     )
     for first in range(0, frames, _BLOCK_FRAMES):
         count = min(_BLOCK_FRAMES, frames - first)
         by_pitch, by_frame = inputs_of(spectra.long, spectra.short, first - CONTEXT, count + 2 * CONTEXT)
         drums, shared, context = _whole_spectrum(by_frame)
         _store(_each_pitch(by_pitch, context), shared, drums, first, tones, onsets)
-    return tones, onsets.reshape(ONSET_COLUMNS, -1)
+    return tones, onsets.reshape(ONSET_BINS, -1)
 
 
 def _whole_spectrum(by_frame: np.ndarray) -> list[np.ndarray]:
@@ -50,12 +52,12 @@ def _whole_spectrum(by_frame: np.ndarray) -> list[np.ndarray]:
 
     taps = layer("frame_time", np.maximum(layer("frame_in", by_frame), 0)).reshape(len(by_frame), 3, -1)
     out = layer("frame_out", np.maximum(taps[:-2, 0] + taps[1:-1, 1] + taps[2:, 2], 0))
-    context = DRUM_OUTPUTS + 1 + TICKS
+    context = DRUM_OUTPUTS + 1 + OVERSAMPLING
     return [out[1:-1, :DRUM_OUTPUTS], out[1:-1, DRUM_OUTPUTS:context], out[:, context:]]
 
 
 def _each_pitch(by_pitch: np.ndarray, context: np.ndarray) -> np.ndarray:
-    """(1 + TICKS, frames * PITCHES). On that shared axis, a step in time is a shift by PITCHES."""
+    """(1 + OVERSAMPLING, frames * PITCHES). On that shared axis, a step in time is a shift by PITCHES."""
     weights = _weights()
     hidden = weights["pitch_in.weight"] @ by_pitch.reshape(len(by_pitch), -1)[:, PITCHES:-PITCHES]
     _add_and_rectify(hidden, weights["register"], context)
@@ -94,11 +96,11 @@ def _store(
         for frame in range(len(shared)):
             at = frame * PITCHES + pitch
             tones[pitch, first + frame] = out[0, at] + shared[frame, 0]
-            for tick in range(TICKS):
-                onsets[pitch, first + frame, tick] = out[1 + tick, at] + shared[frame, 1 + tick]
-    for drum in range(ONSET_COLUMNS - PITCHES):
+            for subframe in range(OVERSAMPLING):
+                onsets[pitch, first + frame, subframe] = out[1 + subframe, at] + shared[frame, 1 + subframe]
+    for drum in range(ONSET_BINS - PITCHES):
         for frame in range(len(shared)):
-            for tick in range(TICKS):
-                onsets[PITCHES + drum, first + frame, tick] = drums[
-                    frame, tick * (ONSET_COLUMNS - PITCHES) + drum
+            for subframe in range(OVERSAMPLING):
+                onsets[PITCHES + drum, first + frame, subframe] = drums[
+                    frame, subframe * (ONSET_BINS - PITCHES) + drum
                 ]

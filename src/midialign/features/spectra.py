@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from midialign.compiled import kernel
-from midialign.features.grid import HOP, RATE, TICKS
+from midialign.features.grid import HOP, OVERSAMPLING, RATE
 
 LOWEST_BAND, BANDS = 24, 88  # MIDI pitches, up to the Nyquist frequency
 _LONG, _SHORT = 2048, 512
@@ -22,14 +22,16 @@ class Spectra:
     """Log power against the local level, from 0 to about 3. Time is the first axis."""
 
     long: np.ndarray  # (frames, 2 * BANDS): each semitone, and the quarter tone above it
-    short: np.ndarray  # (frames * TICKS, BANDS)
+    short: np.ndarray  # (frames * OVERSAMPLING, BANDS)
 
 
 def spectra_of(samples: np.ndarray, tuning: float) -> Spectra:
     """`samples` are at RATE, and `tuning` is their offset in semitones."""
     frames = len(samples) // HOP + 1
     long = _band_power(samples, _LONG, HOP, frames, tuning + np.arange(2 * BANDS) / 2)
-    short = _band_power(samples, _SHORT, HOP // TICKS, frames * TICKS, tuning + np.arange(BANDS))
+    short = _band_power(
+        samples, _SHORT, HOP // OVERSAMPLING, frames * OVERSAMPLING, tuning + np.arange(BANDS)
+    )
     peaks = long.max(axis=1)
     window = np.hanning(_LEVEL_FRAMES)
     level = np.convolve(np.pad(peaks, _LEVEL_FRAMES // 2), window / window.sum(), "valid")

@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 
 from midialign.errors import MidialignError
-from midialign.jobs.crew import Answer, Crew, Task
+from midialign.jobs.processes import Answer, Task, WorkerPool
 
 Progress = Callable[[int, int], None]  # told how many are done, and of how many
 
@@ -104,11 +104,11 @@ def pool(*, workers: int | None = None, scheduler: str | None = None) -> Iterato
             yield Pool(cluster.submit, cluster.collect, WINDOW)
         return
     count = workers or _cores()
-    crew, threads = Crew(), ThreadPoolExecutor(count)
+    processes, threads = WorkerPool(), ThreadPoolExecutor(count)
     try:
-        yield Pool(lambda task: threads.submit(crew.attempt, task), Future.result, 4 * count)
+        yield Pool(lambda task: threads.submit(processes.attempt, task), Future.result, 4 * count)
     finally:
-        crew.dismiss()
+        processes.shut_down()
         threads.shutdown(cancel_futures=True)
 
 

@@ -1,4 +1,4 @@
-"""Tasks on Dask distributed. Dask replaces a lost machine, and on each machine a Crew does the rest."""
+"""Tasks on Dask distributed. Dask replaces a lost machine, and on each machine a WorkerPool does the rest."""
 
 import logging
 from collections.abc import Iterator
@@ -6,19 +6,18 @@ from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from typing import Any
 
-from midialign.errors import MidialignError
-from midialign.extras import import_extra
-from midialign.jobs.crew import Answer, Crew, Task
+from midialign.errors import MidialignError, import_extra
+from midialign.jobs.processes import Answer, Task, WorkerPool
 
 distributed = import_extra("distributed", "cluster", "--scheduler")
 
 WINDOW = 8192  # tasks at the scheduler at once: enough for thousands of cores, and light on its memory
 _CONNECT_SECONDS = 10
-_CREW = Crew()  # used on Dask's workers, whose processes it ends with
+_WORKERS = WorkerPool()  # used on Dask's workers, whose processes it ends with
 
 
 def _attempt(*task: Any) -> Answer:
-    return _CREW.attempt(Task(*task))
+    return _WORKERS.attempt(Task(*task))
 
 
 class Cluster:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import cloudpickle
 
 from midialign.errors import MidialignError
-from midialign.jobs.crew import Answer
+from midialign.jobs.processes import Answer
 
 _load_function = lru_cache(maxsize=1)(pickle.loads)
 

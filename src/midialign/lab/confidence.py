@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from midialign import jobs
+from midialign._storage.files import PathLike
 from midialign.errors import MidialignError
-from midialign.files import PathLike
 from midialign.lab.dataset import Sources, open_datasets
 from midialign.lab.measuring import measure_all
 from midialign.lab.methods import NORMALIZATIONS
@@ -83,7 +83,7 @@ def study_confidence(
     data set, which in the paper is the easy one; correlations are taken over all.
     """
     study = study if isinstance(study, Study) else open_study(study)
-    if study.method.name != "paper":
+    if not study.method.is_reproduction:
         raise MidialignError(
             f"{study.folder} tuned the {study.method.name} method; the eight scores are the paper's"
         )

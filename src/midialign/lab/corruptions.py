@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from midialign.alignment.segment import Segment
+from midialign._storage.documents import expecting, read_document, write_document
+from midialign._storage.files import PathLike, write_bytes
 from midialign.audio.decode import Recording
 from midialign.audio.soundfont import read_soundfont
-from midialign.documents import expecting, read_document, write_document
 from midialign.errors import MidialignError
 from midialign.features.cqt import RATE
-from midialign.files import PathLike, write_bytes
 from midialign.lab.performance import channels_of, perform
 from midialign.lab.presets import PRESETS, Corruption
 from midialign.lab.sound import Sound
 from midialign.lab.timeline import plan_timeline
 from midialign.lab.truth import Truth
-from midialign.midi.score import Score, as_score
+from midialign.midi.score import Score, ScoreLike, as_score
 from midialign.midi.writer import encode
+from midialign.timeline.segment import Segment
 
 _KIND, _VERSION = "corruption", 1
 _OTHER_KEYS = (-6, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5)
@@ -90,14 +90,16 @@ def read_record(path: PathLike) -> tuple[Truth, Sound]:
         return Truth.from_dict(fields), Sound(**fields["sound"])
 
 
-def corrupt(midi: Any, corruption: Corruption | str = "easy", *, seed: int | Sequence[int] = 0) -> Corrupted:
+def corrupt(
+    midi: ScoreLike, corruption: Corruption | str = "easy", *, seed: int | Sequence[int] = 0
+) -> Corrupted:
     """Corrupt a MIDI file, given as a path, Score or PrettyMIDI object. `corruption` may name a preset."""
     score, corruption, rng = as_score(midi), as_corruption(corruption), np.random.default_rng(seed)
     for _ in range(_DRAWS):
         time_rng, note_rng, program_rng, sound_rng = rng.spawn(4)
         timeline = plan_timeline(score, corruption, time_rng)
         notes, record = _played_notes(score, corruption, note_rng)
-        if not any(passage.plays(notes["start"]).any() for passage in timeline.passages):
+        if not any(passage.holds(notes["start"]).any() for passage in timeline.passages):
             continue
         steps = _program_steps(notes, corruption.change_programs, program_rng)
         file, onsets = perform(score, notes, steps, timeline)

@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from midialign import jobs
+from midialign._storage.documents import expecting, read_document, write_document
+from midialign._storage.files import PathLike, open_input, write_bytes
+from midialign._storage.folders import is_midi, walk
 from midialign.alignment.paper.frames import Spectra, check_length
-from midialign.documents import expecting, read_document, write_document
 from midialign.errors import MidialignError
-from midialign.files import PathLike, open_input, write_bytes
-from midialign.folders import is_midi, walk
 from midialign.lab.corruptions import as_corruption, corrupt
 from midialign.lab.pairs import (
     PERFORMANCE,

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from midialign import jobs
-from midialign.files import PathLike
+from midialign._storage.files import PathLike
+from midialign._storage.tables import write_table
 from midialign.lab.dataset import Dataset, Sources, open_datasets
 from midialign.lab.measuring import Measurement, measure_all
 from midialign.lab.methods import Aligner, Estimate, Method, as_method
 from midialign.lab.metrics import TOLERANCES_MS, bootstrap_interval, rank_correlation
 from midialign.lab.pairs import Pair
 from midialign.lab.runs import Stages, silent
-from midialign.tables import write_table
 
 
 @dataclass(frozen=True, eq=False)

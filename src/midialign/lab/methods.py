@@ -1,6 +1,5 @@
 """Aligners as the lab runs them: first a pair's features, which are costly, then any number of settings."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from midialign.alignment import default, paper
-from midialign.alignment.settings_file import read_settings
-from midialign.errors import MidialignError
-from midialign.extras import import_extra
+from midialign.alignment.methods import METHODS, method_named
+from midialign.errors import MidialignError, import_extra
 from midialign.features import activations
 from midialign.lab.metrics import TimeMap, path_of
 from midialign.lab.pairs import Pair
@@ -62,17 +60,13 @@ class Estimate:
 
 class Method(ABC):
     name: str
-    metric = "onset"  # the error that it is tuned on and that its confidence is held against
+    metric, is_reproduction = "onset", False  # as in the table of methods
     settings_type: Any = type(None)
     features_type: Any = None
 
-    def settings(self, given: Any) -> Any:
-        """Its settings, from None, a settings object, or the path of a settings file or a study."""
-        if isinstance(given, str | os.PathLike) and self.features_type:
-            return read_settings(given, self.settings_type)
-        if given is not None and not isinstance(given, self.settings_type):
+    def settings(self, given: object) -> Any:
+        if given is not None:
             raise MidialignError(f"{given!r} cannot be the settings of the method {self.name}")
-        return self.settings_type() if given is None else given
 
     def check(self, systems: Sequence[Any] | None) -> None:  # noqa: B027
         """Raise if something must be installed for these settings or, given None, for some."""
@@ -86,8 +80,18 @@ class Method(ABC):
         """Each system's index and estimate, in any order."""
 
 
-class _Paper(Method):
-    name, metric, settings_type, features_type = "paper", "path", paper.PaperSettings, paper.Spectra
+class _Listed(Method):
+    def __init__(self, name: str) -> None:
+        listed = METHODS[name]
+        self.name, self.metric, self.is_reproduction = name, listed.metric, listed.is_reproduction
+        self.settings_type = listed.settings_type
+
+    def settings(self, given: object) -> Any:
+        return METHODS[self.name].settings(given)
+
+
+class _Paper(_Listed):
+    features_type = paper.Spectra
 
     def check(self, systems: Sequence[Any] | None) -> None:
         if self._needs_beats(systems):
@@ -107,8 +111,8 @@ class _Paper(Method):
         return systems is None or any(each.beat_synchronous for each in systems)
 
 
-class _Default(Method):
-    name, settings_type, features_type = "default", default.Settings, activations.Activations
+class _Default(_Listed):
+    features_type = activations.Activations
 
     def features(self, pair: Pair, systems: Sequence[Any] | None) -> activations.Activations:
         return activations.analyse(pair.recording(activations.RATE))
@@ -134,6 +138,4 @@ class _Own(Method):
 def as_method(method: str | Aligner) -> Method:
     if callable(method):
         return _Own(method)
-    if method not in ("default", "paper"):
-        raise MidialignError(f"the method must be 'default', 'paper' or a function, not {method!r}")
-    return _Paper() if method == "paper" else _Default()
+    return {"default": _Default, "paper": _Paper}[method_named(method).name](method)

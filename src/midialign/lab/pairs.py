@@ -2,18 +2,18 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 from zipfile import BadZipFile
 
 import numpy as np
 
+from midialign._storage.files import atomic, open_input
 from midialign.alignment.paper.frames import Spectra, beat_times
 from midialign.audio.decode import Recording, decode
 from midialign.errors import MidialignError
 from midialign.features.cqt import RATE
-from midialign.files import atomic, open_input
 from midialign.lab.corruptions import read_record
 from midialign.lab.truth import Truth
 from midialign.midi.score import Score, read_midi
@@ -102,9 +102,9 @@ def _digest(path: Path) -> str:
 
 
 def save_arrays(path: Path, features: Any) -> None:
-    """Store a dataclass of arrays and numbers."""
+    """Store the arrays and numbers of a dataclass."""
     with atomic(path) as scratch:
-        np.savez(scratch, **{each.name: getattr(features, each.name) for each in fields(features)})
+        np.savez(scratch, **{name: each for name, each in vars(features).items() if not is_dataclass(each)})
 
 
 def load_arrays(path: Path, cls: Any) -> Any:

@@ -7,6 +7,7 @@ from midialign.midi import events as midi
 from midialign.midi.channels import RESET_CONTROLLERS, event_ports
 from midialign.midi.events import MidiFile
 from midialign.midi.score import Score
+from midialign.timeline.segment import Segment
 
 _DIVISION = 960
 _TICKS_PER_SECOND = 2 * _DIVISION  # at the 120 beats a minute of a file without tempo events
@@ -32,12 +33,12 @@ def perform(
         last = index == len(timeline.spans) - 1
         due &= times <= score.notes["release"].max() if last else times < span.stop
         moved = events[due]
-        moved["tick"] = _ticks(passage.to_audio(times[due]))
+        moved["tick"] = _ticks(_played(passage, times[due]))
         if not index:
             moved["tick"][times[due] <= span.start] = 0
         pieces.append((moved, index, ranks[due]))
 
-        struck = passage.plays(notes["start"])
+        struck = passage.holds(notes["start"])
         cut_into = (notes["start"] >= reached) & (notes["start"] < span.start) & (notes["end"] > span.start)
         chosen = struck | (cut_into & span.after_crop & (passage.midi_times[0] == span.start))
         played = notes[chosen]
@@ -65,6 +66,10 @@ def perform(
 def channels_of(notes: np.ndarray) -> np.ndarray:
     """Each note's channel, numbered 16 to a port."""
     return notes["port"].astype(int) * 16 + notes["channel"]
+
+
+def _played(passage: Segment, midi_times: np.ndarray) -> np.ndarray:
+    return passage.to_second(np.clip(midi_times, passage.start, passage.stop))
 
 
 def _ticks(seconds: np.ndarray) -> np.ndarray:
@@ -107,15 +112,15 @@ def _resets(events: np.ndarray, seconds: np.ndarray) -> np.ndarray:
 
 def _note_events(notes: np.ndarray, timeline: Timeline, index: int) -> tuple[np.ndarray, np.ndarray]:
     """Note-ons and note-offs in one passage. A note that outlasts a crop sounds on after it."""
-    ends = timeline.passages[index].to_audio(notes["end"])
+    ends = _played(timeline.passages[index], notes["end"])
     if index + 1 < len(timeline.spans) and (following := timeline.spans[index + 1]).after_crop:
         ends = np.where(
-            notes["end"] > following.start, timeline.passages[index + 1].to_audio(notes["end"]), ends
+            notes["end"] > following.start, _played(timeline.passages[index + 1], notes["end"]), ends
         )
     ons = np.zeros(len(notes), midi.EVENT)
     ons["track"], ons["data1"] = notes["track"], notes["pitch"]
     offs = ons.copy()
-    ons["tick"] = _ticks(timeline.passages[index].to_audio(notes["start"]))
+    ons["tick"] = _ticks(_played(timeline.passages[index], notes["start"]))
     ons["status"], ons["data2"] = midi.NOTE_ON | notes["channel"], notes["velocity"]
     offs["tick"], offs["status"] = _ticks(ends), midi.NOTE_OFF | notes["channel"]
     return ons, offs

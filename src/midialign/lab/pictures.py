@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from midialign._storage.files import PathLike, atomic
 from midialign.alignment.paper.frames import decibels
 from midialign.alignment.paper.system import MATCH_BELOW
 from midialign.audio.synth import synthesize
 from midialign.features.cqt import FRAME_SECONDS, LOWEST_NOTE, RATE, cqt
-from midialign.files import PathLike, atomic
 from midialign.lab.confidence import ConfidenceStudy, score_name
 from midialign.lab.corruptions import Corrupted
 from midialign.lab.evaluation import Evaluation
@@ -88,7 +88,7 @@ def plot_scores(results: Evaluation | ConfidenceStudy) -> Figure:
         points = np.column_stack([system.scores[:, system.best_score], system.errors])
         groups = dict(zip(results.pair_counts, np.split(points, ends[:-1]), strict=True))
     else:
-        metric, is_paper = results.method.metric, results.method.name == "paper"
+        metric, is_paper = results.method.metric, results.method.is_reproduction
         name = "paper's score" if is_paper else "confidence"
         for dataset, measurements in results.by_dataset():
             rated = [each for each in measurements if each.confidence is not None]

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from midialign.documents import read_document, write_document
+from midialign._storage.documents import read_document, write_document
+from midialign._storage.folders import claimed
 from midialign.errors import MidialignError
-from midialign.folders import claimed
 from midialign.jobs import Progress
 
 Stages = Callable[

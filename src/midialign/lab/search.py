@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from midialign import jobs
+from midialign._storage.files import PathLike
 from midialign.alignment.settings_file import STUDY_SETTINGS, write_settings
 from midialign.errors import MidialignError
-from midialign.files import PathLike
+from midialign.features.model import model_id
 from midialign.lab.dataset import Sources, open_datasets
 from midialign.lab.measuring import measure_all
 from midialign.lab.methods import as_method
@@ -125,7 +126,7 @@ class _Search:
     @property
     def stored(self) -> list[Stored]:
         cache = self.study.folder.absolute() / _CACHE
-        return [(pair, cache / f"{index}.npz") for index, pair in enumerate(self.pairs)]
+        return [(pair, cache / f"{index}-{model_id()}.npz") for index, pair in enumerate(self.pairs)]
 
     def prepare(self) -> None:
         """Compute each pair's features once, for all trials to read."""
@@ -153,7 +154,7 @@ class _Search:
                 run(_new_trials(numbers, "random", drawn), study.ranking()[0])
             while numbers := self._free_numbers(min(_pending(study, "guided", guided), batch)):
                 # The paper's search did not know its own answer, so a reproduction must not either.
-                known = [each for each in study.ranking() if each.number or study.method.name != "paper"]
+                known = [each for each in study.ranking() if each.number or not study.method.is_reproduction]
                 errors, rng = (
                     np.array([each.error for each in known]),
                     np.random.default_rng([self.seed, *numbers]),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from midialign.audio.decode import Recording, as_recording
+from midialign.audio.decode import Origin, Recording, as_recording
 from midialign.audio.synth import synthesize
 from midialign.features.cqt import RATE
 from midialign.midi.score import Score
@@ -33,7 +33,7 @@ class Sound:
             if self.noise:
                 samples += self.noise * samples.std() * _pink_noise(len(samples), noise_rng)
             samples *= 0.9 / (np.abs(samples).max() or 1)
-        return as_recording(Recording(performance.name, samples, RATE), rate)
+        return as_recording(Recording(Origin(performance.name), samples, RATE), rate)
 
 
 def _in_room(samples: np.ndarray, seconds: float, rng: np.random.Generator) -> np.ndarray:

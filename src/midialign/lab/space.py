@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 from scipy.stats import rankdata
 
-from midialign.extras import import_extra
+from midialign.errors import import_extra
 
 _REMEMBERED = 100  # the model sees the best this many trials, and as many of the others
 _PARENTS = 10  # half of the candidates are variations of the best this many trials

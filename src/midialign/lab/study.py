@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from midialign._storage.documents import expecting, read_document, write_document
+from midialign._storage.files import PathLike
 from midialign.alignment.settings_file import settings_from
-from midialign.documents import expecting, read_document, write_document
 from midialign.errors import MidialignError
-from midialign.files import PathLike
 from midialign.lab.methods import Method, as_method
 from midialign.lab.metrics import bootstrap_interval
 from midialign.lab.runs import claim_folder, make_folder

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from midialign.alignment.segment import Segment
 from midialign.audio.synth import TAIL_SECONDS
 from midialign.lab.presets import Corruption
 from midialign.midi.score import Score
+from midialign.timeline.segment import Segment
 
 _EDGE_CROP, _MIDDLE_CROP = 0.1, 0.01  # shares of the score
 _WARP_TERMS = 12
@@ -63,7 +63,7 @@ def plan_timeline(score: Score, corruption: Corruption, rng: np.random.Generator
             times = _knots(grid, start, span.stop)
             played = np.maximum(np.interp(times, grid, clock) - removed, free_from)
             kept.append(span)
-            passages.append(Segment(times, played, np.ones(len(times))))
+            passages.append(Segment.through(times, played))
         previous = span.stop
     record |= {"warp_weights": weights.tolist(), "tempo_ratio": 1 / pace}
     return Timeline(tuple(kept), tuple(passages), tuple(curves), record)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from midialign._storage.files import PathLike
+from midialign._storage.tables import read_table
 from midialign.errors import MidialignError
-from midialign.files import PathLike
-from midialign.tables import read_table
 
 _JUMP_BACK_SECONDS = 0.5  # in a table of onsets; a smaller step back is a player's unevenness
 

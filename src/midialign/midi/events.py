@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from midialign.files import encoding_of
+from midialign._storage.files import encoding_of
 
 # Status bytes. Those below SYSEX carry the channel in their low four bits.
 NOTE_OFF, NOTE_ON, KEY_PRESSURE, CONTROL, PROGRAM, PRESSURE, BEND = range(0x80, 0xF0, 0x10)

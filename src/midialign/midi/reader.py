@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from midialign._storage.files import PathLike, open_input
 from midialign.compiled import kernel
 from midialign.errors import MidialignError, NotMidiError
-from midialign.files import PathLike, open_input
 from midialign.limits import MAX_MIDI_BYTES, MAX_MIDI_EVENTS, MAX_MIDI_TRACKS
 from midialign.midi.events import END_OF_TRACK, ESCAPE, EVENT, META, PRESSURE, PROGRAM, SYSEX, MidiFile
 

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from midialign.midi.channels import DRUM_BANKS
+from midialign.midi.programs import FIRST_NOISE
 
-_FIRST_NOISE_PROGRAM = 115  # woodblock, the drums after it, and the sound effects
 _KIT_PROGRAMS = (0, 1, 8, 16, 24, 25, 32, 40, 48)  # the numbers of GS and XG's drum kits
 _KICKS_AND_SNARES, _CYMBALS = (35, 36, 37, 38, 39, 40), (42, 44, 46, 49, 51, 54, 57)
 _DRUM_NAME = re.compile(
@@ -30,7 +30,7 @@ def assign_roles(notes: np.ndarray, track_names: dict[int, bytes]) -> None:
     groups = np.split(order, np.flatnonzero(np.diff(channels[order])) + 1)
     names = [track_names.get(notes["track"][rows[0]], b"").strip(b" \0") for rows in groups]
     is_chart = any(_CHART_BUTTONS.fullmatch(name) or name == b"PART VOCALS" for name in names)
-    notes["pitched"] = notes["program"] < _FIRST_NOISE_PROGRAM
+    notes["pitched"] = notes["program"] < FIRST_NOISE
     for rows, name in zip(groups, names, strict=True):
         part = notes[rows]
         sung = next((keys for pattern, keys in _CHART_PITCHES.items() if re.fullmatch(pattern, name)), None)

@@ -5,19 +5,26 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from midialign._storage.files import PathLike
 from midialign.errors import MidialignError
-from midialign.files import PathLike
 from midialign.limits import MAX_BEATS, MAX_SECONDS
-from midialign.midi.events import TRACK_NAME, MidiFile
+from midialign.midi.events import KEY_SIGNATURE, TRACK_NAME, MidiFile
+from midialign.midi.key import key_name
+from midialign.midi.lyrics import Lyrics
 from midialign.midi.notes import notes_of
 from midialign.midi.reader import parse, read_file
 from midialign.midi.repairs import repaired
 from midialign.midi.roles import assign_roles
 from midialign.midi.timing import Beats, TempoMap, play_ticks
+
+if TYPE_CHECKING:
+    from pretty_midi import PrettyMIDI
+
+ScoreLike: TypeAlias = "PathLike | Score | PrettyMIDI"
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,10 @@ class Part:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Score:
-    """A MIDI file that has been read. Times are seconds from its start."""
+    """Written music. Times are seconds from its start, and a note's id is its row in `notes`.
+
+    Only retiming and synthesis look at `file`, `ticks`, `tempo` and `times`, which hold it as a MIDI file.
+    """
 
     name: str  # what messages call it
     file: MidiFile
@@ -87,6 +97,15 @@ class Score:
         return Beats.of(self.file, self.ticks, self.tempo, end_tick)
 
     @cached_property
+    def lyrics(self) -> Lyrics:
+        return Lyrics.of(self.file, self.times)
+
+    def key_name(self, transposition: int) -> str | None:
+        """The music's key after a transposition, where that is clear."""
+        stated = (self.file.payload(index)[:1] for index in self.file.metas(KEY_SIGNATURE, min_size=1))
+        return key_name(self.notes, {int.from_bytes(each, signed=True) for each in stated}, transposition)
+
+    @cached_property
     def played_freely(self) -> bool:
         """Whether the notes ignore the beats, as when someone played them in without a click."""
         onsets = np.unique(self.ticks[self.notes["on"]]) / self.tempo.ticks_per_quarter
@@ -105,7 +124,7 @@ def read_midi(path: PathLike) -> Score:
     return Score.of(read_file(path), str(path), Path(path).absolute())
 
 
-def as_score(midi: Any) -> Score:
+def as_score(midi: ScoreLike) -> Score:
     """A Score from a path, a PrettyMIDI object or a Score."""
     if isinstance(midi, Score):
         return midi

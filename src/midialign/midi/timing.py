@@ -1,6 +1,7 @@
 """When events happen: ticks to seconds, and the grid of beats and bars."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,7 +74,8 @@ class Beats:
 
     ticks: np.ndarray
     times: np.ndarray
-    bars: np.ndarray  # from 1
+    quarters: np.ndarray  # quarter notes from the start
+    bars: np.ndarray  # each bar's label, which in a MIDI file counts from 1
     numbers: np.ndarray  # within the bar, from 1
     numerators: np.ndarray
     denominators: np.ndarray
@@ -93,12 +95,24 @@ class Beats:
         index = np.arange(len(metre)) - (np.cumsum(counts) - counts)[metre]
         beat_ticks, numbers = at[metre] + index * lengths[metre], index % tops[metre] + 1
         bars = np.cumsum(numbers == 1)
-        return cls(beat_ticks, tempo.seconds(beat_ticks), bars, numbers, tops[metre], bottoms[metre])
+        return cls(
+            beat_ticks,
+            tempo.seconds(beat_ticks),
+            beat_ticks / tempo.ticks_per_quarter,
+            bars,
+            numbers,
+            tops[metre],
+            bottoms[metre],
+        )
 
-    @property
+    @cached_property
     def bar_times(self) -> np.ndarray:
         """When each bar starts, and when the last one ends."""
         return self.times[self.numbers == 1]
+
+    def bar_indices(self, times: np.ndarray) -> np.ndarray:
+        """The place in `bar_times` of the bar that holds each time."""
+        return np.searchsorted(self.bar_times[1:-1], times + 1e-7, "right")
 
     def locate(self, times: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """The bar, and the beat within it with its fraction, at each MIDI time."""

@@ -5,12 +5,12 @@ import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from midialign._storage.documents import expecting
+from midialign._storage.files import PathLike
+from midialign._storage.folders import absolute
+from midialign._storage.tables import Row, read_table, write_table
 from midialign.batch.folder import RESULTS, batch_journal, file_of
-from midialign.documents import expecting
 from midialign.errors import MidialignError
-from midialign.files import PathLike
-from midialign.folders import absolute
-from midialign.tables import Row, read_table, write_table
 
 RATINGS = "ratings.csv"
 SCALE = range(1, 6)
@@ -20,7 +20,7 @@ _COLUMNS = ("audio", "midi", "rating", "remark", "pair", "alignment", "version")
 
 @dataclass(frozen=True)
 class Item:
-    """One alignment to be judged."""
+    """One alignment to be discounted."""
 
     pair: str
     audio: str

@@ -17,11 +17,11 @@ from pathlib import Path
 from socketserver import TCPServer
 from typing import Any
 
+from midialign._storage.files import PathLike
 from midialign.errors import MidialignError
-from midialign.files import PathLike
+from midialign.export.sound import sides
 from midialign.rating.ratings import RATINGS, SCALE, Item, Rating, Ratings, items_of
-from midialign.report.listen import sides
-from midialign.report.stored import load_result
+from midialign.result import load_result
 
 _RATE = 22050
 _MOST_BYTES = 1 << 16  # of a rating with its remark

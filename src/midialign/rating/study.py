@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from midialign._storage.files import PathLike, atomic
 from midialign.errors import MidialignError
-from midialign.files import PathLike, atomic
 from midialign.rating.ratings import RATINGS, SCALE, Ratings, items_of
 
 EDGES = np.linspace(0, 1, 11)

@@ -1,1 +1,1 @@
-"""A result for people and other programs: words, sound, a page, plots and exports."""
+"""An alignment for people: words, plots and the page."""

@@ -13,29 +13,28 @@ from string import Template
 
 import numpy as np
 
-from midialign.alignment.result import Result
+from midialign._storage.files import PathLike, atomic
 from midialign.audio.decode import from_array
 from midialign.audio.encode import bare_mp3
-from midialign.files import PathLike, atomic
+from midialign.export.sound import click, sides
 from midialign.report import spectrogram, words
-from midialign.report.exports import recording_name
-from midialign.report.listen import click, sides
 from midialign.report.mending import mending
 from midialign.report.page_data import page_data, shown_pitches
+from midialign.timeline.alignment import Alignment
 
 _SCRIPTS = ("common.js", "player.js", "spectrogram.js", "roll.js", "charts.js", "pins.js", "main.js")
 _RATE = 24000
 _BIT_RATES = 48_000, 64_000  # of the MIDI and of the recording
 _LONG_SECONDS = 600  # a longer recording gets half the bits
-# Sound and pictures come in reels, so that a browser decodes only what is near the playhead.
-_REEL_SECONDS, _OVERLAP_SECONDS = 20, 0.25
-_THREADS = 2  # each holds a reel's spectra, so more would cost memory
+# Sound and pictures come in chunks, so that a browser decodes only what is near the playhead.
+_CHUNK_SECONDS, _OVERLAP_SECONDS = 20, 0.25
+_THREADS = 2  # each holds a chunk's spectra, so more would cost memory
 _HEADLINE = ("Key", "Tuning", "Tempo", "Coverage")
 _TITLES = {"match": "Match", "unsure": "Unsure", "no-match": "No match"}
 
 
 def write_report(
-    result: Result,
+    result: Alignment,
     path: PathLike,
     *,
     keep_key: bool = False,
@@ -45,7 +44,7 @@ def write_report(
     sound = sides(result, _RATE, soundfont=soundfont)
     data = page_data(result) | {"mending": mending(result, keep_key=keep_key)} | {"sound": _sound_data()}
     style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
-    before, after = _asset("report.html").split("$reels")
+    before, after = _asset("report.html").split("$chunks")
     fields = _text_fields(result) | {
         "style_digest": _digest(style),
         "script_digest": _digest(script),
@@ -55,7 +54,7 @@ def write_report(
     }
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         file.write(Template(before).substitute(fields))
-        file.writelines(_reels(result, sound))
+        file.writelines(_chunks(result, sound))
         file.write(Template(after).substitute(fields))
 
 
@@ -75,12 +74,12 @@ def _text(text: str) -> str:
     return escape(words.printable(text))
 
 
-def _text_fields(result: Result) -> dict[str, str]:
+def _text_fields(result: Alignment) -> dict[str, str]:
     """The words at the top, as HTML, which also show where scripts do not run."""
     lines = words.findings(replace(result, damage=tuple(map(_without_folder, result.damage))))
     headline = [(label, *text.partition(", ")[::2]) for label, text in lines if label in _HEADLINE]
     return {
-        "audio": _text(recording_name(result)),
+        "audio": _text(result.audio_name),
         "midi": _text(Path(result.score.name).name),
         "verdict": result.verdict,
         "verdict_title": _TITLES[result.verdict],
@@ -114,33 +113,33 @@ def _sentence(text: str) -> str:
 
 
 def _sound_data() -> dict[str, object]:
-    """What the player needs beside the reels. The probe shows how late a browser decodes an MP3."""
+    """What the player needs beside the chunks. The probe shows how late a browser decodes an MP3."""
     probe = np.zeros(_RATE // 2, np.float32)
     probe[round(_OVERLAP_SECONDS * _RATE)] = 0.9
     return {
         "rate": _RATE,
-        "reelSeconds": _REEL_SECONDS,
+        "chunkSeconds": _CHUNK_SECONDS,
         "probe": _base64(bare_mp3(probe, _RATE, max(_BIT_RATES))),
         "clicks": [click(_RATE, downbeat=each).astype(float).round(3).tolist() for each in (False, True)],
     }
 
 
-def _reels(result: Result, sound: np.ndarray) -> Iterator[str]:
-    """An element for each reel, holding its MIDI sound, its recorded sound and its spectrogram."""
-    size, overlap = _REEL_SECONDS * _RATE, round(_OVERLAP_SECONDS * _RATE)
+def _chunks(result: Alignment, sound: np.ndarray) -> Iterator[str]:
+    """An element for each chunk, holding its MIDI sound, its recorded sound and its spectrogram."""
+    size, overlap = _CHUNK_SECONDS * _RATE, round(_OVERLAP_SECONDS * _RATE)
     bit_rates = [each // 2 if result.audio_duration > _LONG_SECONDS else each for each in _BIT_RATES]
     samples, pitches = from_array(sound[1], _RATE, spectrogram.RATE).samples, shown_pitches(result)
     power = float(samples @ samples) / len(samples)
 
     def element(start: int) -> str:
-        reel = sound[:, max(start - overlap, 0) : start + size + overlap]
-        reel = reel if start else np.pad(reel, [(0, 0), (overlap, 0)])
-        midi, recording = (bare_mp3(side, _RATE, bits) for side, bits in zip(reel, bit_rates, strict=True))
+        chunk = sound[:, max(start - overlap, 0) : start + size + overlap]
+        chunk = chunk if start else np.pad(chunk, [(0, 0), (overlap, 0)])
+        midi, recording = (bare_mp3(side, _RATE, bits) for side, bits in zip(chunk, bit_rates, strict=True))
         image = spectrogram.picture(
-            samples, start / _RATE, _REEL_SECONDS, pitches, cents=result.tuning_cents, power=power
+            samples, start / _RATE, _CHUNK_SECONDS, pitches, cents=result.tuning_cents, power=power
         )
         parts = " ".join(map(_base64, [midi, recording, spectrogram.jpeg(image)]))
-        return f'<script type="text/plain" class="reel">{parts}</script>\n'
+        return f'<script type="text/plain" class="chunk">{parts}</script>\n'
 
     with ThreadPoolExecutor(_THREADS) as threads:
         yield from threads.map(element, range(0, sound.shape[1], size))

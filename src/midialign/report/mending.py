@@ -5,19 +5,20 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from midialign.alignment.result import Result
-from midialign.report.exports import recording_name
+from midialign.timeline.alignment import Alignment
 
 # The page puts a digest of the pins in place of this. A browser would rename a second download of one name.
 PINS_MARK = "0pins0"
 
 
-def mending(result: Result, *, keep_key: bool) -> dict[str, Any]:
+def mending(result: Alignment, *, keep_key: bool) -> dict[str, Any]:
     """The command for each kind of shell, the files that it reads, and those that the page saves for it."""
-    audio, midi, options = recording_name(result), Path(result.score.name).name, result.options
+    audio, midi, options = result.audio_name, Path(result.score.name).name, result.options
     stem = Path(audio).stem
     anchors, settings = f"{stem}.anchors-{PINS_MARK}.csv", f"{stem}.settings-{PINS_MARK}.json"
-    changed = _changed_settings(result) if result.method == "default" else None  # only that method takes pins
+    changed = (
+        _changed_settings(result) if result.paper_score is None else None
+    )  # the paper's method takes no pins
     values = {
         "--anchors": anchors,
         "--settings": settings if changed else None,
@@ -40,7 +41,7 @@ def mending(result: Result, *, keep_key: bool) -> dict[str, Any]:
     }
 
 
-def _changed_settings(result: Result) -> dict[str, Any]:
+def _changed_settings(result: Alignment) -> dict[str, Any]:
     return {name: result.options["settings"][name] for name in result.options.get("changed_settings", ())}
 
 

@@ -1,22 +1,19 @@
 """What the report's scripts draw, as JSON. Tables are stored by column, and times are recording seconds."""
 
-import re
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from midialign.alignment.result import Result
-from midialign.midi.events import LYRIC, TEXT
-from midialign.midi.score import Score
-from midialign.report import summary, words
+from midialign.report import words
 from midialign.report.spectrogram import HIGHEST_PITCH
+from midialign.timeline import summary
+from midialign.timeline.alignment import Alignment
 
 _LOWEST_PITCH, _FEWEST_PITCHES = 21, 40
-_FEWEST_SYLLABLES = 8  # karaoke files keep their words in text events; fewer than this are only remarks
 
 
-def page_data(result: Result) -> dict[str, Any]:
+def page_data(result: Alignment) -> dict[str, Any]:
     anchors = result.options.get("anchors", [])
     score, notes, pitches = result.score, result.notes, shown_pitches(result)
     beats, played, written = summary.tempo_curve(result)
@@ -55,7 +52,7 @@ def page_data(result: Result) -> dict[str, Any]:
     }
 
 
-def shown_pitches(result: Result) -> range:
+def shown_pitches(result: Alignment) -> range:
     """The piano roll's range: all but stray notes, with room for an overtone or two."""
     pitches = result.notes["pitch"][result.score.notes["pitched"][result.notes["note"]]]
     low, high = (
@@ -73,24 +70,7 @@ def _columns(table: np.ndarray, *names: str) -> dict[str, list[Any]]:
     return {name: _rounded(table[name]) for name in names}
 
 
-def _lyrics(result: Result) -> dict[str, list[Any]]:
-    times, texts = _syllables(result.score)
-    starts, shown = [], []
-    for passage in result.passages:
-        first, stop = np.searchsorted(times, [passage.start, passage.stop])
-        starts += _rounded(passage.to_audio(times[first:stop]))
-        shown += texts[first:stop]
-    return {"start": starts, "text": shown}
-
-
-def _syllables(score: Score) -> tuple[np.ndarray, list[str]]:
-    """The lyric events, or else the text events of a karaoke file, without their marks for new lines."""
-    file = score.file
-    for kind in (LYRIC, TEXT):
-        rows = file.metas(kind, min_size=1)
-        rows = rows[np.argsort(score.times[rows], kind="stable")]
-        texts = [words.printable(re.sub(r"^[@%].*|^[\\/]", "", file.text(row))).strip() for row in rows]
-        rows = rows[np.array([bool(text) for text in texts], bool)]
-        if len(np.unique(score.times[rows])) >= (1 if kind == LYRIC else _FEWEST_SYLLABLES):
-            return score.times[rows], list(filter(None, texts))
-    return np.zeros(0), []
+def _lyrics(result: Alignment) -> dict[str, list[Any]]:
+    lyrics = result.score.lyrics
+    placed, rows = result.placement.place(lyrics.times, lyrics.times)
+    return {"start": _rounded(placed["start"]), "text": [lyrics.texts[row] for row in rows]}

@@ -7,21 +7,22 @@ from html import escape
 import numpy as np
 from matplotlib.figure import Figure
 
-from midialign.alignment.result import Result
-from midialign.report import summary, words
+from midialign.report import words
+from midialign.timeline import summary
+from midialign.timeline.alignment import Alignment
 
 _PLAYED, _WRITTEN, _DOUBT = "#2563c9", "#8b919c", "#d9480f"
 _INCHES = (8, 5.5)
 
 
-def plot(result: Result) -> Figure:
+def plot(result: Alignment) -> Figure:
     """A new pyplot figure, so that `plt.show()` shows it."""
     from matplotlib import pyplot
 
     return _drawn(result, pyplot.figure(figsize=_INCHES, layout="constrained"))
 
 
-def notebook_html(result: Result) -> str:
+def notebook_html(result: Alignment) -> str:
     """The findings above the figure, which pyplot never hears of and so does not show again."""
     image = io.BytesIO()
     _drawn(result, Figure(figsize=_INCHES, layout="constrained")).savefig(image, format="png", dpi=100)
@@ -35,7 +36,7 @@ def notebook_html(result: Result) -> str:
     return f'{table}<img alt="The time map, tempo and confidence" src="{source}">'
 
 
-def _drawn(result: Result, figure: Figure) -> Figure:
+def _drawn(result: Alignment, figure: Figure) -> Figure:
     time_map, tempo, confidence = figure.subplots(3, sharex=True, height_ratios=[2, 1, 1])
     for segment in result.segments:
         time_map.plot(segment.audio_times, segment.midi_times, color=_PLAYED)

@@ -3,17 +3,16 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from midialign.alignment.result import Result
 from midialign.errors import printable
 from midialign.midi.score import Part
-from midialign.report import summary
-from midialign.report.key import key_name
+from midialign.timeline import summary
+from midialign.timeline.alignment import Alignment
 
 _MOST_LISTED = 8
 _LABEL_WIDTH = 11
 
 
-def findings(result: Result, *, written: bool = False, keep_key: bool = False) -> list[tuple[str, str]]:
+def findings(result: Alignment, *, written: bool = False, keep_key: bool = False) -> list[tuple[str, str]]:
     """(label, text) for each thing worth saying.
 
     The details of a no-match mean little, so they are given only if the retimed file was `written` anyway.
@@ -38,7 +37,7 @@ def as_text(lines: Iterable[tuple[str, str]]) -> str:
     return "\n".join(f"{label:<{_LABEL_WIDTH}} {printable(text)}" for label, text in lines)
 
 
-def meaning(result: Result) -> str:
+def meaning(result: Alignment) -> str:
     """The verdict, for someone who has not read the manual."""
     return {
         "match": "the recording plays this MIDI",
@@ -47,7 +46,7 @@ def meaning(result: Result) -> str:
     }[result.verdict]
 
 
-def confidence_meaning(result: Result) -> str:
+def confidence_meaning(result: Alignment) -> str:
     """What the confidence stands for."""
     if result.paper_score is not None:
         return f"the paper's score is {result.paper_score:.3f}, where lower is better"
@@ -78,8 +77,8 @@ def part_name(part: Part, parts: Sequence[Part]) -> str:
     return f"{name} (channel {part.channel + 1})" if shared else name
 
 
-def _key(result: Result, retiming: str) -> str:
-    name, steps = key_name(result.score, result.transposition), result.transposition
+def _key(result: Alignment, retiming: str) -> str:
+    name, steps = result.score.key_name(result.transposition), result.transposition
     if not steps:
         return f"{name}, as in the MIDI" if name else "as in the MIDI"
     interval = f"{abs(steps)} semitone{'s' * (abs(steps) > 1)} {'above' if steps > 0 else 'below'} the MIDI"
@@ -92,7 +91,7 @@ def _tuning(cents: float) -> str:
     return f"A = {440 * 2 ** (cents / 1200):.1f} Hz, {offset}" if whole else "A = 440 Hz"
 
 
-def _tempo(result: Result) -> str:
+def _tempo(result: Alignment) -> str:
     if (tempo := summary.typical_tempo(result)) is None:
         return ""
     change = round(100 * (tempo[1] - 1))
@@ -102,11 +101,11 @@ def _tempo(result: Result) -> str:
     return relation if result.score.played_freely else f"about {tempo[0]:.0f} BPM, {relation}"
 
 
-def _coverage(result: Result) -> str:
+def _coverage(result: Alignment) -> str:
     return f"{result.audio_coverage:.0%} of the recording, {result.midi_coverage:.0%} of the MIDI"
 
 
-def _structure(result: Result) -> list[tuple[str, str]]:
+def _structure(result: Alignment) -> list[tuple[str, str]]:
     uneven, parts = summary.not_played_once(result), result.score.parts
     times = {bars: "twice" if bars.times_played == 2 else f"{bars.times_played} times" for bars in uneven}
     order = summary.form(result)

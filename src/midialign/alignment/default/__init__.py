@@ -2,6 +2,5 @@
 
 from midialign.alignment.default.aligner import align
 from midialign.alignment.default.settings import Settings
-from midialign.alignment.default.steering import Steering
 
-__all__ = ["Settings", "Steering", "align"]
+__all__ = ["Settings", "align"]

@@ -11,9 +11,9 @@ def _tunable(default: float, low: float, high: float) -> float:
 
 @dataclass(frozen=True)
 class Settings:
-    """The coarse pass counts in deviations of fit; its prices are in seconds of one deviation."""
+    """The coarse pass's frame scores are z-scored. A price of 6.5 cancels 6.5 s of music that scores +1."""
 
-    # Evidence
+    # Likelihood ratios
     doubt: float = _tunable(0.38, 0.05, 0.7)  # the chance that a note is not heard; higher forgives more
     octave_share: float = _tunable(0.4, 0.0, 0.8)  # of the evidence, that may come from another octave
     own_prior: float = _tunable(0.8, 0.0, 0.95)  # higher discounts the pitches that sound all the time
@@ -22,7 +22,7 @@ class Settings:
     written_key_bonus: float = _tunable(0.1, 0.0, 0.4)  # higher is slower to believe a transposition
     written_tempo_pull: float = _tunable(0.15, 0.0, 0.6)  # the same for tempo, for each doubling
     profile_weight: float = _tunable(0.2, 0.0, 1.0)  # of overall pitch content; helps one-chord songs
-    rival_margin: float = _tunable(0.2, 0.0, 0.6)  # guesses this close to the best are followed too
+    rival_margin: float = _tunable(0.2, 0.0, 0.6)  # hypotheses this close to the best are followed too
 
     # Coarse pass
     # Of the network's frames, to one step; fewer see more rhythm, at quadratic cost.
@@ -43,7 +43,7 @@ class Settings:
     edge_price: float = _tunable(1.5, 0.0, 6.0)  # for starting or stopping in the middle of the MIDI
     rest_level: float = _tunable(0.25, -0.3, 1.2)  # music that fits worse is taken as not in the MIDI
 
-    # Parts, by the mean log evidence for their notes
+    # Parts, by the mean log-likelihood ratio of their notes
     part_threshold: float = _tunable(0.15, -0.6, 0.8)  # those with less fade out
     part_softness: float = _tunable(0.3, 0.05, 0.8)  # how gradually
     absent_threshold: float = field(
@@ -53,7 +53,7 @@ class Settings:
     # Fine pass
     reach_seconds: float = _tunable(0.75, 0.3, 1.5)  # how far an onset may move from the coarse path
     sharpness: float = _tunable(0.85, 0.3, 2.5)  # trust in the evidence, against trust in the tempo
-    tone_weight: float = _tunable(0.055, 0.0, 0.3)  # of each tick of a held note, against its onset
+    tone_weight: float = _tunable(0.055, 0.0, 0.3)  # of each onset frame of a held note, against its onset
     fine_pulse_weight: float = _tunable(0.75, 0.0, 1.5)  # of an onset of any kind
     chord_power: float = _tunable(0.55, 0.0, 1.0)  # at 1, a chord counts as much as one note
     looseness: float = _tunable(0.038, 0.01, 0.12)  # seconds of drift in a second, before the tempo is known

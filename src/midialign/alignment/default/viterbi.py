@@ -1,7 +1,14 @@
-"""The best path through a score for a recording, with jumps and with rests where the score has nothing.
+"""Viterbi decoding of a recording against a score, with jumps, and a null state for what the score lacks.
 
-Rows are moments of the recording, and columns of the score. A path advances by 0 to 3 columns a row. At
-every GATE-th row it may also stop, to rest for any time or none, and start again in any column.
+Rows are frames of the recording, and columns of the score. The path maximizes the sum of its emission scores,
+which are zero in the null state, less these costs:
+
+    advancing by 0, 1, 2 or 3 columns in a row      step * (1, 0, 1, 3)
+    starting again d columns from where it stopped  jump * min(1, near_share + (1 - near_share) * d / near)
+    the same, for d < 0                             jump + backward * |d|
+
+It may stop and start only at every JUMP_EVERY-th row, and stay in the null state between for any time or
+none.
 """
 
 from collections.abc import Iterable
@@ -11,7 +18,7 @@ import numpy as np
 
 from midialign.compiled import kernel
 
-GATE = 4
+JUMP_EVERY = 4
 NOWHERE = -1
 _ENTERED, _STOPPED = 4, 8  # bits of a move, above the number of columns advanced
 _PAD = 3
@@ -19,14 +26,14 @@ _NEVER = -1e30
 
 
 @dataclass(frozen=True, eq=False)
-class Prices:
-    """In the units of the gains. A row without a column gains nothing."""
+class TransitionCosts:
+    """In the units of the emission scores."""
 
-    bend: float  # for each column more or less than one in a row; three columns cost three times as much
+    step: float  # for each column more or less than one in a row; three columns cost three times as much
     jumps: np.ndarray  # for starting again, at each row
-    near_share: float  # of that price, for starting where the path stopped; it grows to all of it...
+    near_share: float  # of that cost, for starting where the path stopped; it grows to all of it...
     near: float  # ...over this many columns forward
-    rewind: float  # more, for each column backward
+    backward: float  # more, for each column backward
     starts: np.ndarray  # for the first start, at each column
     stops: np.ndarray  # for the last stop
     pins: np.ndarray  # for each row, the column that it must be within one of, or NOWHERE
@@ -36,26 +43,29 @@ class Prices:
 class Path:
     columns: np.ndarray  # for each row, or NOWHERE
     entered: np.ndarray  # whether each row begins a passage
-    gain: float
+    score: float
 
 
-def best_path(blocks: Iterable[tuple[int, np.ndarray]], prices: Prices) -> Path:
-    """`blocks` gives the rows in order, as (first column, gains). The columns left out cannot be used.
+def best_path(blocks: Iterable[tuple[int, np.ndarray]], costs: TransitionCosts) -> Path:
+    """`blocks` gives the rows in order, as (first column, emissions). The columns left out cannot be used.
 
-    Each block but the last has a multiple of GATE rows.
+    Each block but the last has a multiple of JUMP_EVERY rows.
     """
-    rows, columns = len(prices.jumps), len(prices.starts)
+    rows, columns = len(costs.jumps), len(costs.starts)
     playing, stopped = np.full(columns + _PAD, _NEVER, np.float32), np.full(columns, _NEVER, np.float32)
-    fresh = -prices.starts.astype(np.float32)
+    fresh = -costs.starts.astype(np.float32)
     record, row, offset = [], 0, 0.0
-    for low, gains in blocks:
-        (count, width), high = gains.shape, low + gains.shape[1]
+    for low, emissions in blocks:
+        (count, width), high = emissions.shape, low + emissions.shape[1]
         playing[: _PAD + low] = playing[_PAD + high :] = _NEVER
-        moves, sources = np.empty(gains.shape, np.uint8), np.empty((-(-count // GATE), width), np.int32)
-        jumps, pins = prices.jumps[row : row + count], prices.pins[row : row + count]
+        moves, sources = (
+            np.empty(emissions.shape, np.uint8),
+            np.empty((-(-count // JUMP_EVERY), width), np.int32),
+        )
+        jumps, pins = costs.jumps[row : row + count], costs.pins[row : row + count]
         _advance(
-            gains, low, playing[low:], stopped, fresh, moves, sources,
-            prices.bend, jumps, prices.near_share, prices.near, prices.rewind, pins,
+            emissions, low, playing[low:], stopped, fresh, moves, sources,
+            costs.step, jumps, costs.near_share, costs.near, costs.backward, pins,
         )  # fmt: skip
         record.append((row, low, moves, sources))
         best = playing.max()  # totals are kept near zero, to stay exact in single precision
@@ -63,12 +73,11 @@ def best_path(blocks: Iterable[tuple[int, np.ndarray]], prices: Prices) -> Path:
             totals -= best
         row, offset = row + count, offset + float(best)
 
-    finals = np.stack([playing[_PAD:], stopped]) - prices.stops
+    finals = np.stack([playing[_PAD:], stopped]) - costs.stops
     resting, column = map(int, np.unravel_index(finals.argmax(), finals.shape))
-    gain = float(finals.max()) + offset
-    path = Path(np.full(rows, NOWHERE), np.zeros(rows, bool), gain)
+    path = Path(np.full(rows, NOWHERE), np.zeros(rows, bool), float(finals.max()) + offset)
     for row, low, moves, sources in reversed(record):
-        column, resting = _retrace(
+        column, resting = _backtrack(
             moves, sources, low, column, resting, path.columns[row:], path.entered[row:]
         )
     return path
@@ -76,26 +85,26 @@ def best_path(blocks: Iterable[tuple[int, np.ndarray]], prices: Prices) -> Path:
 
 @kernel
 def _advance(
-    gains: np.ndarray,
+    emissions: np.ndarray,
     low: int,
     playing: np.ndarray,
     stopped: np.ndarray,
     fresh: np.ndarray,
     moves: np.ndarray,
     sources: np.ndarray,
-    bend: float,
+    step: float,
     jumps: np.ndarray,
     near_share: float,
     near: float,
-    rewind: float,
+    backward: float,
     pins: np.ndarray,
 ) -> None:
     """Extend every path by a block of rows."""
-    width = gains.shape[1]
+    width = emissions.shape[1]
     before, entries, after = np.empty(width + _PAD, np.float32), np.empty(width, np.float32), playing[_PAD:]
-    one, three, parked = np.float32(bend), np.float32(3 * bend), stopped[low:]
-    for row in range(len(gains)):
-        gain, move = gains[row], moves[row]
+    one, three, rested = np.float32(step), np.float32(3 * step), stopped[low:]
+    for row in range(len(emissions)):
+        emission, move = emissions[row], moves[row]
         for at in range(width + _PAD):
             before[at] = playing[at]
         for at in range(width):
@@ -106,15 +115,24 @@ def _advance(
             total, how = (other, np.uint8(2)) if other > total else (total, how)
             other = before[at] - three
             total, how = (other, np.uint8(3)) if other > total else (total, how)
-            after[at], move[at] = total + gain[at], how
-        if row % GATE == 0:
+            after[at], move[at] = total + emission[at], how
+        if row % JUMP_EVERY == 0:
             for at in range(width):
-                better = before[at + _PAD] > parked[at]
-                parked[at] = before[at + _PAD] if better else parked[at]
+                better = before[at + _PAD] > rested[at]
+                rested[at] = before[at + _PAD] if better else rested[at]
                 move[at] |= np.uint8(_STOPPED) if better else np.uint8(0)
-            _enter(parked, fresh[low:], jumps[row], near_share, near, rewind, entries, sources[row // GATE])
+            _enter(
+                rested,
+                fresh[low:],
+                jumps[row],
+                near_share,
+                near,
+                backward,
+                entries,
+                sources[row // JUMP_EVERY],
+            )
             for at in range(width):
-                total = entries[at] + gain[at]
+                total = entries[at] + emission[at]
                 move[at] |= np.uint8(_ENTERED) if total > after[at] else np.uint8(0)
                 after[at] = total if total > after[at] else after[at]
         if pins[row] != NOWHERE:
@@ -131,13 +149,13 @@ def _enter(
     jump: float,
     near_share: float,
     near: float,
-    rewind: float,
+    backward: float,
     entries: np.ndarray,
     sources: np.ndarray,
 ) -> None:
     """The best way to start in each column, and the column stopped in before, or NOWHERE.
 
-    Prices are linear in distance, so three running maxima find it.
+    Costs are linear in distance, so three running maxima find it.
     """
     width, slope = len(entries), (1 - near_share) * jump / near
     far, close, back = _NEVER, _NEVER, _NEVER
@@ -153,16 +171,15 @@ def _enter(
         if close - slope * at - near_share * jump > total:
             total, source = close - slope * at - near_share * jump, close_from
         entries[at], sources[at] = total, source
-    for step in range(width):
-        at = width - 1 - step
-        if stopped[at] + rewind * step > back:
-            back, back_from = stopped[at] + rewind * step, at
-        if back - rewind * step - jump > entries[at]:
-            entries[at], sources[at] = back - rewind * step - jump, back_from
+    for at in range(width - 1, -1, -1):
+        if stopped[at] - backward * at > back:
+            back, back_from = stopped[at] - backward * at, at
+        if back + backward * at - jump > entries[at]:
+            entries[at], sources[at] = back + backward * at - jump, back_from
 
 
 @kernel
-def _retrace(
+def _backtrack(
     moves: np.ndarray,
     sources: np.ndarray,
     low: int,
@@ -179,7 +196,7 @@ def _retrace(
             move = moves[row, column - low] + 0
             columns[row], entered[row] = column, move & _ENTERED > 0
             if entered[row]:
-                source = sources[row // GATE, column - low]
+                source = sources[row // JUMP_EVERY, column - low]
                 column, resting = NOWHERE if source == NOWHERE else low + source, 1
             else:
                 column -= move & 3

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from midialign._storage.files import PathLike
 from midialign.alignment.paper.distances import unit_frames
 from midialign.alignment.paper.settings import PaperSettings
 from midialign.audio.decode import Recording
 from midialign.audio.synth import synthesize
-from midialign.errors import MidialignError
-from midialign.extras import import_extra
+from midialign.errors import MidialignError, import_extra
 from midialign.features.cqt import FRAME_SECONDS, RATE, cqt
-from midialign.files import PathLike
 from midialign.limits import MAX_PAPER_SECONDS
 from midialign.midi.score import Score
 

@@ -5,17 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from midialign.alignment.coverage import audio_coverage, midi_coverage
+from midialign.alignment.constraints import FREE, Constraints
 from midialign.alignment.paper.distances import box_mean, distance_matrix, median
 from midialign.alignment.paper.dtw import WarpingPath, cheapest_path
 from midialign.alignment.paper.frames import Spectra, frames_of
 from midialign.alignment.paper.settings import PaperSettings
-from midialign.alignment.result import Result, Verdict
-from midialign.alignment.segment import Segment
-from midialign.audio.decode import Recording, as_recording
+from midialign.alignment.results import build_result
+from midialign.audio.decode import Audio, as_recording
+from midialign.compiled import one_thread
+from midialign.features.activations import Activations, sound_of
 from midialign.features.cqt import FRAME_SECONDS, RATE
-from midialign.files import PathLike
 from midialign.midi.score import Score
+from midialign.result import Result
+from midialign.timeline.alignment import Verdict
+from midialign.timeline.segment import Segment
 
 GOLDEN_STANDARD = PaperSettings()
 MATCH_BELOW = 0.75  # the paper's threshold on its score
@@ -95,33 +98,33 @@ def warp_each(spectra: Spectra, systems: Sequence[PaperSettings]) -> Iterator[tu
         del distances  # before the next is made
 
 
+@one_thread()
 def align(
-    recording: Recording,
+    audio: Audio | Activations,
     score: Score,
     settings: PaperSettings = GOLDEN_STANDARD,
-    *,
-    soundfont: PathLike | None = None,
+    constraints: Constraints = FREE,
 ) -> Result:
     """Synthesize the score, and warp its spectrum onto the recording's."""
-    recording = as_recording(recording, RATE)
-    spectra = Spectra.of(recording, score, beats=settings.beat_synchronous, soundfont=soundfont)
+    recording = as_recording(sound_of(audio), RATE)
+    spectra = Spectra.of(recording, score, beats=settings.beat_synchronous, soundfont=constraints.soundfont)
     warping = warp(spectra, settings)
-    segments = warping.segments
-    coverages = audio_coverage(segments, recording.sounding_times()), midi_coverage(segments, score)
-    return Result(
-        score=score,
-        segments=segments,
-        confidence=warping.confidence if min(coverages) else 0.0,
-        verdict=_verdict(warping.score(), coverages),
-        audio_coverage=coverages[0],
-        midi_coverage=coverages[1],
+    return build_result(
+        score,
+        recording.origin,
+        recording.sounding_times(),
+        warping.segments,
+        settings,
+        constraints,
+        confidence=warping.confidence,
+        verdict_for=lambda *coverages: _verdict(warping.score(), max(coverages)),
         audio_duration=recording.duration,
         method="paper",
         paper_score=warping.score(),
     )
 
 
-def _verdict(score: float, coverages: tuple[float, float]) -> Verdict:
-    if score >= _NO_MATCH_FROM or not min(coverages):
+def _verdict(score: float, coverage: float) -> Verdict:
+    if score >= _NO_MATCH_FROM:
         return "no-match"
-    return "match" if score < MATCH_BELOW and max(coverages) >= _LEAST_COVERAGE else "unsure"
+    return "match" if score < MATCH_BELOW and coverage >= _LEAST_COVERAGE else "unsure"

@@ -5,12 +5,12 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-const REEL_SECONDS = data.sound.reelSeconds;
-const reelElements = document.querySelectorAll("script.reel");
+const CHUNK_SECONDS = data.sound.chunkSeconds;
+const chunkElements = document.querySelectorAll("script.chunk");
 
-/** One reel's MIDI sound, recorded sound and spectrogram, each in base64. */
-function reel(index) {
-  const [midi, recording, image] = reelElements[index].textContent.split(" ");
+/** One chunk's MIDI sound, recorded sound and spectrogram, each in base64. */
+function chunk(index) {
+  const [midi, recording, image] = chunkElements[index].textContent.split(" ");
   return { midi, recording, image };
 }
 

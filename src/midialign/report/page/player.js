@@ -8,7 +8,7 @@ class Player {
   #position = 0; // while paused, or where playing began
   #origin = null; // the audio clock's time at the recording's zero, once sound is on its way
   #run = null; // what belongs to this stretch of playing
-  #reels = new Map();
+  #chunks = new Map();
   #levels = { mix: 0.5, click: false, split: false };
   #context;
   #inputs;
@@ -65,7 +65,7 @@ class Player {
       buffer.getChannelData(0).set(samples);
       return buffer;
     });
-    // Browsers differ in how much of an MP3's delay they remove. The probe's peak is where a reel starts.
+    // Browsers differ in how much of an MP3's delay they remove. The probe's peak is where a chunk starts.
     this.#leadIn = this.#decode(data.sound.probe).then((probe) => {
       const samples = probe.getChannelData(0);
       return samples.reduce((peak, sample, at) => (sample > samples[peak] ? at : peak), 0) / probe.sampleRate;
@@ -81,14 +81,14 @@ class Player {
   }
 
   async #start() {
-    const run = (this.#run = { sources: new Set(), next: Math.floor(this.#position / REEL_SECONDS) });
+    const run = (this.#run = { sources: new Set(), next: Math.floor(this.#position / CHUNK_SECONDS) });
     if (!this.#context) this.#open();
     await this.#context.resume();
     await this.#schedule(run);
     if (run !== this.#run) return;
     const keepUp = () => {
       if (this.time >= data.duration) this.toggle();
-      else if (run.next * REEL_SECONDS < this.time + SCHEDULE_AHEAD) {
+      else if (run.next * CHUNK_SECONDS < this.time + SCHEDULE_AHEAD) {
         this.#schedule(run).catch((error) => this.#fail(error));
       }
     };
@@ -96,26 +96,26 @@ class Player {
     keepUp();
   }
 
-  /** Queue the run's next reel, with its clicks. */
+  /** Queue the run's next chunk, with its clicks. */
   async #schedule(run) {
     const index = run.next++;
     if (run !== this.#run) return;
-    if (index >= reelElements.length) {
+    if (index >= chunkElements.length) {
       if (this.#origin === null) this.#position = data.duration;
       return;
     }
     const decoded = () =>
-      Promise.all([reel(index).recording, reel(index).midi].map((each) => this.#decode(each)));
+      Promise.all([chunk(index).recording, chunk(index).midi].map((each) => this.#decode(each)));
     const [leadIn, [recording, midi]] = await Promise.all([
       this.#leadIn,
-      remembered(this.#reels, 6, index, decoded),
+      remembered(this.#chunks, 6, index, decoded),
     ]);
     if (run !== this.#run) return;
 
     const { currentTime, sampleRate } = this.#context;
     const onSample = (time) => Math.round(time * sampleRate) / sampleRate;
     this.#origin ??= onSample(currentTime + START_DELAY - this.#position);
-    const [start, stop] = [index * REEL_SECONDS, (index + 1) * REEL_SECONDS];
+    const [start, stop] = [index * CHUNK_SECONDS, (index + 1) * CHUNK_SECONDS];
     const from = onSample(clamp(Math.max(this.#position, currentTime + 0.01 - this.#origin), start, stop));
     const sound = (buffer, input, time, ...excerpt) => {
       const source = new AudioBufferSourceNode(this.#context, { buffer });

@@ -1,4 +1,4 @@
-// The spectrogram's tiles, one a reel. They are grey, and become the transparency of the theme's colour.
+// The spectrogram's tiles, one a chunk. They are grey, and become the transparency of the theme's colour.
 
 const TILES_KEPT = 40;
 
@@ -11,19 +11,19 @@ class Spectrogram {
 
   /** Draw the tiles from `start` to `stop` that have loaded, and ask for the others. */
   draw(pen, start, stop, xOf, top, height) {
-    const last = Math.min(Math.floor(stop / REEL_SECONDS), reelElements.length - 1);
-    for (let index = Math.floor(start / REEL_SECONDS); index <= last; index++) {
+    const last = Math.min(Math.floor(stop / CHUNK_SECONDS), chunkElements.length - 1);
+    for (let index = Math.floor(start / CHUNK_SECONDS); index <= last; index++) {
       const { full, narrow } = this.#tile(index);
-      const [left, right] = [index, index + 1].map((each) => Math.round(xOf(each * REEL_SECONDS)));
+      const [left, right] = [index, index + 1].map((each) => Math.round(xOf(each * CHUNK_SECONDS)));
       if (full) pen.drawImage(right - left > 2 * narrow.width ? full : narrow, left, top, right - left, height);
     }
-    if (last + 1 < reelElements.length) this.#tile(last + 1);
+    if (last + 1 < chunkElements.length) this.#tile(last + 1);
   }
 
   #tile(index) {
     return remembered(this.#tiles, TILES_KEPT, `${index} ${colours.sound}`, () => {
       const [tile, colour] = [{}, colours.sound];
-      const image = element("img", { src: `data:image/jpeg;base64,${reel(index).image}` });
+      const image = element("img", { src: `data:image/jpeg;base64,${chunk(index).image}` });
       image.onload = () => {
         tile.full = tinted(image, colour);
         tile.narrow = narrowed(tile.full);

@@ -1,0 +1,1 @@
+"""Atomic files, folders, tables, JSON documents, journals and locks."""

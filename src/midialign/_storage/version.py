@@ -1,0 +1,3 @@
+"""The version of midialign, which stamps what it stores."""
+
+VERSION = "0.2.0"

@@ -1,0 +1,50 @@
+"""Anchors: places where the user knows that the MIDI and the recording meet."""
+
+from itertools import pairwise
+
+from midialign._storage.files import PathLike
+from midialign._storage.tables import Row, read_table
+from midialign.errors import MidialignError
+from midialign.midi.score import Score
+
+
+def read_anchors(path: PathLike, score: Score) -> list[tuple[float, float]]:
+    """(MIDI seconds, recording seconds), rising in both.
+
+    The table has `audio_s`, and either `midi_s` or `bar` with an optional `beat`, both counted from 1.
+    """
+    rows = read_table(path, "audio_s", ("midi_s", "bar"), optional=["beat"]).rows
+    if not rows:
+        raise MidialignError(f"{path} has no anchors under its header")
+    anchors = [(_midi_time(row, score), _time(row, "audio_s")) for row in rows]
+    for (above, before), (row, anchor) in pairwise(zip(rows, anchors, strict=True)):
+        for side, earlier, later in zip(("MIDI", "recording"), before, anchor, strict=True):
+            if later <= earlier and anchor != before:
+                fault = "go backwards" if later < earlier else "stand still"
+                raise MidialignError(
+                    f"{path}, rows {above.line} and {row.line}: the anchors {fault} in the {side},"
+                    f" from {earlier:g} s to {later:g} s"
+                )
+    return list(dict.fromkeys(anchors))
+
+
+def _time(row: Row, column: str) -> float:
+    if (time := row.seconds(column)) < 0:
+        raise row.error(f"{column} is {time:g}, before the start")
+    return time
+
+
+def _midi_time(row: Row, score: Score) -> float:
+    if row.text("midi_s") or "bar" not in row.table.columns:
+        time = _time(row, "midi_s")
+        if time > score.beats.times[-1]:
+            raise row.error(f"midi_s is {time:g}, but {score.name} ends at {score.duration:.1f} s")
+        return time
+    bar, beat = row.number("bar"), row.number("beat") if row.text("beat") else 1.0
+    if not bar.is_integer():
+        raise row.error(f"bar {bar:g} is not a whole number; give the beat in a column named beat")
+    if not 1 <= bar <= score.beats.bars[-1]:
+        raise row.error(f"there is no bar {bar:g}; {score.name} has bars 1 to {score.beats.bars[-1] - 1}")
+    if (place := score.beats.time_of(int(bar), beat)) is None:
+        raise row.error(f"bar {bar:g} of {score.name} has no beat {beat:g}; beats count from 1")
+    return place

@@ -1,0 +1,74 @@
+"""Where exactly each segment begins and ends: at the notes that maximize the summed log-likelihood."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from midialign.alignment.default.fine import FinePass
+from midialign.features.templates import Templates
+from midialign.timeline.segment import Segment
+
+_INWARD_SECONDS, _OUTWARD_SECONDS = 1.5, 3.0  # of the score, that a boundary may move
+_TOLERANCE_SECONDS = 0.04  # around its extrapolated time, in which an onset is looked for
+_BAR_LINE_BONUS = 1.5  # in log-likelihood; where the music is the same on both sides, it decides
+_IMPOSSIBLE = 1e3
+_EPSILON = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidates:
+    """For one end of a segment, from the inside out."""
+
+    bounds: np.ndarray  # in the score's time
+    audio_times: np.ndarray  # of the outermost onset that the bound takes in
+    scores: np.ndarray  # the summed log-likelihood ratio of the onsets taken in
+
+    @property
+    def best(self) -> float:
+        return float(self.bounds[self.scores.argmax()])
+
+
+def with_best_boundaries(
+    segments: list[Segment], templates: Templates, fine: FinePass, bar_times: np.ndarray
+) -> list[Segment]:
+    """Move both ends of each segment. Each moment of the recording goes to one segment at most."""
+    heads = [_candidates(segment, -1, templates, fine, bar_times) for segment in segments]
+    tails = [_candidates(segment, 1, templates, fine, bar_times) for segment in segments]
+    starts, stops = [head.best for head in heads], [tail.best for tail in tails]
+    for left, right in pairwise(range(len(segments))):
+        tail, head = tails[left], heads[right]
+        overlaps = np.maximum(tail.audio_times[:, None] + _TOLERANCE_SECONDS - head.audio_times, 0)
+        scores = tail.scores[:, None] + head.scores - 10 * _IMPOSSIBLE * overlaps
+        stop, start = np.unravel_index(scores.argmax(), scores.shape)
+        stops[left], starts[right] = tail.bounds[stop], head.bounds[start]
+    return [segment.between(*span) for segment, *span in zip(segments, starts, stops, strict=True)]
+
+
+def _candidates(
+    segment: Segment, outward: int, templates: Templates, fine: FinePass, bar_times: np.ndarray
+) -> _Candidates:
+    bound, order = segment.stop if outward > 0 else segment.start, slice(None, None, outward)
+    inner = bound - outward * min(_INWARD_SECONDS, (segment.stop - segment.start) / 3)
+    for anchor in fine.constraints.anchors_in(segment):
+        inner = outward * max(outward * inner, outward * anchor[0] + _EPSILON)
+    near = templates.between(*sorted([inner, inner + outward * (_INWARD_SECONDS + _OUTWARD_SECONDS)]))
+    kept = templates.between(*sorted([inner, (segment.start + segment.stop) / 2])).starts[order]
+    inner_time = segment.to_second(kept[-1:] if len(kept) else np.array([inner]))
+    if not len(near.starts):
+        return _Candidates(np.array([inner]), inner_time, np.zeros(1))
+
+    onsets = fine.onsets(near.transposed(segment.transposition), segment, _TOLERANCE_SECONDS)
+    fits = np.log(np.exp(onsets.attacks.astype(float)).mean(axis=1)) + fine.settings.edge_benefit
+    fits[
+        (onsets.audio_times < -_TOLERANCE_SECONDS) | (onsets.audio_times > fine.likelihoods.seconds)
+    ] = -_IMPOSSIBLE
+    outermost = np.searchsorted(onsets.of_note, np.arange(len(fits)), "right" if outward > 0 else "left")
+    bounds = np.r_[inner, near.starts[outermost - (outward > 0)][order] + outward * _EPSILON]
+    left_out = np.r_[onsets.midi_times[order], bounds[-1]]  # the first onset beyond each bound
+    bars = np.searchsorted(bar_times, np.stack([bounds, left_out]) + _TOLERANCE_SECONDS)
+    scores = np.r_[0, np.cumsum(fits[order])] + _BAR_LINE_BONUS * (bars[0] != bars[1])
+    scores[-1] += _BAR_LINE_BONUS * (
+        near.starts[order][-1] == templates.starts[order][-1]
+    )  # the piece's own end
+    return _Candidates(bounds, np.r_[inner_time, onsets.audio_times[order]], scores)

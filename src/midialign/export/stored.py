@@ -1,0 +1,109 @@
+"""A whole result as JSON, and back."""
+
+import base64
+import os
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+
+from midialign._storage.documents import expecting, read_document, write_document
+from midialign._storage.files import PathLike
+from midialign.limits import MAX_SECONDS
+from midialign.midi.reader import parse
+from midialign.midi.score import Score
+from midialign.midi.writer import encode
+from midialign.timeline.alignment import Alignment, Verdict
+from midialign.timeline.segment import Segment
+
+_KIND, _VERSION = "result", 2
+_PLAIN_FIELDS: dict[str, Any] = {
+    "verdict": str,
+    "confidence": float,
+    "audio_coverage": float,
+    "midi_coverage": float,
+    "audio_duration": float,
+    "method": str,
+    "tuning_cents": float,
+}
+Kind = TypeVar("Kind", bound=Alignment)
+_SEGMENT_FIELDS = ("midi_times", "audio_times", "confidences")
+
+
+def write_alignment(result: Alignment, path: PathLike) -> None:
+    """Save `result`. Its files are named relative to `path`, so that their folder can be moved."""
+    folder = Path(path).absolute().parent
+    fields = {name: kind(getattr(result, name)) for name, kind in _PLAIN_FIELDS.items()} | {
+        "transposition": result.transposition,
+        "midialign": result.version,
+        "options": result.options,
+        "video_offset": result.video_offset,
+        "paper_score": None if result.paper_score is None else float(result.paper_score),
+        "absent_parts": [int(index) for index in result.absent_parts],
+        "damage": result.damage,
+        "audio": result.audio_path and _relative(result.audio_path, folder),
+        "midi": _relative(result.score.path or result.score.name, folder),
+        "segments": [
+            {name: getattr(each, name).tolist() for name in _SEGMENT_FIELDS}
+            | {"transposition": each.transposition}
+            for each in result.segments
+        ],
+        "midi_base64": base64.b64encode(encode(result.score.file)).decode(),
+    }
+    write_document(path, _KIND, _VERSION, fields, indent=None)
+
+
+def read_alignment(path: PathLike, cls: type[Kind]) -> Kind:
+    """Read what `write_alignment` wrote, in any version of the format."""
+    fields, folder = read_document(path, _KIND, _VERSION), Path(path).absolute().parent
+    with expecting(path):
+        name = os.path.normpath(folder / fields["midi"])
+        score = Score.of(
+            parse(base64.b64decode(fields["midi_base64"]), f"the MIDI in {path}"), name, Path(name)
+        )
+        result = cls(
+            score=score,
+            segments=tuple(
+                _segment({"transposition": fields["transposition"]} | each) for each in fields["segments"]
+            ),
+            version=str(fields.get("midialign", "0.1.0")),  # version 1 of the format lacks these three
+            options=dict(fields.get("options", {})),
+            video_offset=None if fields.get("video_offset") is None else float(fields["video_offset"]),
+            paper_score=None if fields["paper_score"] is None else float(fields["paper_score"]),
+            absent_parts=tuple(range(len(score.parts))[index] for index in fields["absent_parts"]),
+            damage=tuple(map(str, fields["damage"])),
+            recording=fields["audio"] and os.path.normpath(folder / fields["audio"]),
+            **{name: kind(fields[name]) for name, kind in _PLAIN_FIELDS.items()},
+        )
+        _check(result)
+    return result
+
+
+def _segment(fields: dict[str, Any]) -> Segment:
+    midi_times, audio_times, confidences = (np.array(fields[name], float) for name in _SEGMENT_FIELDS)
+    return Segment(midi_times, audio_times, confidences, int(fields["transposition"]))
+
+
+def _relative(path: PathLike, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # on another drive
+        return str(path)
+
+
+def _check(result: Alignment) -> None:
+    if result.verdict not in get_args(Verdict):
+        raise ValueError(f"{result.verdict!r} is not a verdict")
+    shares = [result.confidence, result.audio_coverage, result.midi_coverage]
+    sizes = [result.tuning_cents / 1200, result.audio_duration / MAX_SECONDS]
+    sizes += [each.transposition / 127 for each in result.segments]
+    if not np.all(np.abs(shares + sizes) <= 1 + 1e-6):
+        raise ValueError("a number is out of range")
+    reached = -np.inf
+    for number, segment in enumerate(result.segments, 1):
+        knots = np.array([segment.midi_times, segment.audio_times, segment.confidences])
+        if knots.ndim != 2 or knots.shape[1] < 2 or not np.all(np.abs(knots) <= 2 * MAX_SECONDS):
+            raise ValueError(f"segment {number} is not a list of times")
+        if np.diff(knots[:2]).min() < 0 or knots[0, -1] == knots[0, 0] or knots[1, 0] < reached - 1e-6:
+            raise ValueError(f"the times of segment {number} do not rise")
+        reached = knots[1, -1]

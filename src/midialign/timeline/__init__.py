@@ -1,0 +1,1 @@
+"""The time map, and the notes, beats and bars that it places."""
