@@ -61,8 +61,11 @@ def perform(notes, *passages):
     return np.vstack(played), np.concatenate(written)
 
 
-def sound(notes, transposition=0.0, rate=RATE, tail=1.0):
-    """Plucked tones and noisy drums, each starting exactly at its row's time."""
+def sound(notes, transposition=0.0, rate=RATE, tail=1.0, swell=0.0):
+    """Plucked tones and noisy drums, each starting exactly at its row's time.
+
+    With `swell`, the tones are sustained with vibrato, and take that many seconds to rise.
+    """
     rng = np.random.default_rng(0)
     out = np.zeros(int((notes[:, 1].max() + 0.2 + tail) * rate), np.float32)
     for start, end, pitch, velocity, channel in notes:
@@ -70,8 +73,9 @@ def sound(notes, transposition=0.0, rate=RATE, tail=1.0):
         if channel != DRUMS:
             hertz = float(440 * 2 ** ((pitch + transposition - 69) / 12))
             partials = [k for k in range(1, 7) if k * hertz < 0.45 * rate]
-            wave = sum(np.sin(2 * np.pi * k * hertz * t) * np.exp(-(1 + k / 2) * t) / k for k in partials)
-            wave *= np.minimum(t / 0.003, 1) * np.exp(-40 * np.maximum(t - (end - start), 0))
+            phase = 2 * np.pi * hertz * (t + bool(swell) * 2e-4 * np.sin(35 * t + pitch))
+            wave = sum(np.sin(k * phase) * np.exp(-(1 + k / 2) * t * (not swell)) / k for k in partials)
+            wave *= np.minimum(t / (swell or 0.003), 1) * np.exp(-40 * np.maximum(t - (end - start), 0))
         elif pitch < 37:
             wave = 2 * np.sin(2 * np.pi * (50 * t + 2 * (1 - np.exp(-40 * t)))) * np.exp(-25 * t)
         else:
@@ -79,6 +83,14 @@ def sound(notes, transposition=0.0, rate=RATE, tail=1.0):
         first = round(start * rate)
         out[first : first + len(t)] += velocity / 127 * wave
     return 0.8 * out / np.abs(out).max()
+
+
+def in_a_hall(samples, seconds=1.8, rate=RATE):
+    """With as much reverberation as direct sound, which falls by 60 dB in `seconds`."""
+    t, size = np.arange(int(seconds * rate)) / rate, 1 << (len(samples) + int(seconds * rate)).bit_length()
+    tail = np.random.default_rng(0).standard_normal(len(t)) * 10 ** (-3 * t / seconds) * (t > 0.015)
+    wet = np.fft.irfft(np.fft.rfft(samples, size) * (1 + np.fft.rfft(tail / np.linalg.norm(tail), size)))
+    return (0.8 * wet[: len(samples)] / np.abs(wet).max()).astype(np.float32)
 
 
 def write_audio(path, samples, rate=RATE, codec="pcm_s16le"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from midialign.alignment.default import forward_backward, hypotheses, kalman, likelihoods, onsets
+from midialign.alignment.default import forward_backward, hypotheses, kalman, likelihoods, onsets, steady
 from midialign.alignment.default.viterbi import JUMP_EVERY, NOWHERE, TransitionCosts, best_path
 from midialign.features import smoothing
 from midialign.features.grid import OVERSAMPLING
@@ -24,56 +24,92 @@ def step_price(costs, step):
 
 
 def plain_best_gain(gains, costs):
-    columns = range(gains.shape[1])
-    playing, stopped, fresh = np.full(len(columns), -np.inf), np.full(len(columns), -np.inf), -costs.starts
-    for row in range(len(gains)):
+    layers, columns = range(len(gains)), range(gains.shape[2])
+    playing, fresh = np.full(costs.starts.shape, -np.inf), -costs.starts
+    stopped = playing.copy()
+    for row in range(gains.shape[1]):
         ways = [
-            max(playing[j - step] - step_price(costs, step) for step in range(min(j, 3) + 1)) for j in columns
+            [max(each[j - step] - step_price(costs, step) for step in range(min(j, 3) + 1)) for j in columns]
+            for each in playing
         ]
         if row % JUMP_EVERY == 0:
-            stopped = np.maximum(stopped, playing)
+            stopped = np.maximum(stopped, np.maximum(playing, playing.max(axis=0) - costs.key_change))
             ways = [
-                max(ways[j], fresh[j], *(stopped[k] - jump_price(costs, row, k, j) for k in columns))
-                for j in columns
+                [
+                    max(
+                        ways[n][j],
+                        fresh[n, j],
+                        *(stopped[n, k] - jump_price(costs, row, k, j) for k in columns),
+                    )
+                    for j in columns
+                ]
+                for n in layers
             ]
-        playing = np.array(ways) + gains[row]
+        playing = np.array(ways) + gains[:, row]
         if costs.pins[row] != NOWHERE:
-            playing[np.abs(np.array(columns) - costs.pins[row]) > 1] = -np.inf
+            playing[:, np.abs(np.array(columns) - costs.pins[row]) > 1] = -np.inf
             stopped, fresh = stopped - np.inf, fresh - np.inf
     return (np.maximum(playing, stopped) - costs.stops).max()
 
 
 def gain_along(path, gains, costs):
-    total, last = 0.0, None
+    total, last, key = 0.0, None, None
     for row in np.flatnonzero(path.columns != NOWHERE):
-        column = path.columns[row]
+        layer, column = path.layers[row], path.columns[row]
         if not path.entered[row]:
             total -= step_price(costs, column - last)
+        elif last is None:
+            total -= costs.starts[layer, column]
         else:
-            total -= costs.starts[column] if last is None else jump_price(costs, row, last, column)
-        total, last = total + gains[row, column], column
+            total -= jump_price(costs, row, last, column) + costs.key_change * (layer != key)
+        total, last, key = total + gains[layer, row, column], column, layer
     return total - costs.stops[last]
 
 
 @SEEDS
 def test_viterbi_finds_the_best_path(seed):
-    rng = np.random.default_rng(seed)
-    gains, pins = rng.normal(-0.8, 1.5, (45, 20)).astype("f4"), np.full(45, NOWHERE)
+    rng, layers = np.random.default_rng(seed), 1 + seed % 3
+    gains, pins = rng.normal(-0.8, 1.5, (layers, 45, 20)).astype("f4"), np.full(45, NOWHERE)
     pins[22] = 9 if seed % 2 else NOWHERE
-    costs = TransitionCosts(0.7, rng.uniform(1, 4, 45), 0.4, 5.0, 0.1, rng.random(20), rng.random(20), pins)
-    path = best_path([(0, gains[row : row + 16]) for row in (0, 16, 32)], costs)
+    jumps, starts = rng.uniform(1, 4, 45), rng.random((layers, 20))
+    costs = TransitionCosts(0.7, jumps, 0.4, 5.0, 0.1, 0.8, starts, rng.random(20), pins)
+    path = best_path([(0, gains[:, row : row + 16].copy()) for row in (0, 16, 32)], costs)
     assert path.score == pytest.approx(plain_best_gain(gains, costs), abs=1e-3)
     assert path.score == pytest.approx(gain_along(path, gains, costs), abs=1e-3)
 
 
 def test_viterbi_in_windows_equals_the_whole_when_they_hold_the_path():
-    gains = np.random.default_rng(0).normal(-1, 0.3, (48, 60)).astype("f4")
-    gains[np.arange(48), np.r_[5:21, 21:29, 35:59]] = 2
-    costs = TransitionCosts(
-        1.0, np.full(48, 3.0), 0.5, 4.0, 0.1, np.zeros(60), np.zeros(60), np.full(48, NOWHERE)
-    )
-    windows = [(0, gains[:16, :25]), (15, gains[16:32, 15:50]), (38, gains[32:, 38:])]
+    gains = np.random.default_rng(0).normal(-1, 0.3, (1, 48, 60)).astype("f4")
+    gains[0, np.arange(48), np.r_[5:21, 21:29, 35:59]] = 2
+    ends = np.zeros((1, 60)), np.zeros(60)
+    costs = TransitionCosts(1.0, np.full(48, 3.0), 0.5, 4.0, 0.1, 1.0, *ends, np.full(48, NOWHERE))
+    windows = [
+        (low, gains[:, row : row + 16, low:high].copy())
+        for row, low, high in [(0, 0, 25), (16, 15, 50), (32, 38, 60)]
+    ]
     assert best_path(windows, costs).columns.tolist() == best_path([(0, gains)], costs).columns.tolist()
+
+
+@SEEDS
+def test_the_steadiest_curve(seed):
+    rng, slopes = np.random.default_rng(seed), np.arange(-steady._STEEPEST, steady._STEEPEST + 1)
+    emissions, places = rng.normal(0, 3, (40, 21)).astype("f4"), np.sort(rng.uniform(0, 4, 40))
+    rounding, sums = rng.uniform(-0.5, 0.5, 40), np.zeros((4, len(slopes), 21))
+    for row, place, error in zip(np.pad(emissions, ((0, 0), (9, 9))), places, rounding, strict=True):
+        sums[int(place)] += row[
+            9 + np.rint(slopes * (place % 1) + error).astype(int)[:, None] + np.arange(21)
+        ]
+    assert np.allclose(steady._line_sums(emissions, places, rounding, 4), sums, atol=1e-4)
+
+    slope, offset = (each.ravel() for each in np.meshgrid(slopes, np.arange(21), indexing="ij"))
+    bends = np.where((offset + slope)[:, None] == offset, np.abs(slope[:, None] - slope), np.inf)
+    costs, totals = np.minimum(1.5 * bends, 9.0), sums[0].ravel()
+    for each in sums[1:]:
+        totals = (totals[:, None] - costs).max(axis=0) + each.ravel()
+    offsets, chosen = steady._best_curve(sums.astype("f4"), 1.5, 9.0)
+    states = (chosen + steady._STEEPEST) * 21 + offsets
+    found = sums.reshape(4, -1)[np.arange(4), states].sum() - costs[states[:-1], states[1:]].sum()
+    assert found == pytest.approx(totals.max(), abs=1e-3)
 
 
 @SEEDS

@@ -162,7 +162,7 @@ def test_silence_is_no_match():
     ],
 )
 def test_bad_input_gets_one_line_and_changes_nothing(line, message):
-    Path("back.csv").write_text("midi_s,audio_s\n4,6\n2,8\n")
+    Path("back.csv").write_text("midi_s,audio_s\n2,8\n4,6\n")
     Path("late.csv").write_text("bar,audio_s\n3,99\n")
     Path("zero.json").write_text('{"coarse_frames": 0}')
     Path("silence.aligned.mid").write_text("someone's edits")

@@ -63,6 +63,24 @@ def test_the_saved_file_plays_the_true_time_map(tmp_path, preset, bars):
         assert (np.diff(np.concatenate([[0], *(each.audio_times for each in corrupted.segments)])) >= 0).all()
 
 
+def test_liberties_change_the_notes_as_their_record_says(score):
+    corrupted = corrupt(score, Corruption(key_change=1, swing=1), seed=1)
+    written, played = corrupted.truth.onsets.T
+    assert played[written % 0.5 > 0.1] % 0.5 == pytest.approx(1 / 3, abs=2e-3)
+    assert played[written % 0.5 < 0.1] == pytest.approx(written[written % 0.5 < 0.1], abs=2e-3)
+    at, semitones = corrupted.record["key_change"]
+    before, after = (each.notes[each.notes["pitched"]] for each in (score, corrupted.performance))
+    assert sorted(after["pitch"]) == sorted(before["pitch"] + semitones * (before["start"] >= at))
+
+
+def test_inserted_music_sounds_and_has_no_true_onsets(score):
+    corrupted = corrupt(score, Corruption(insert=1), seed=1)
+    start, stop = corrupted.record["insert"]
+    played, true = corrupted.performance.notes["start"], corrupted.truth.onsets[:, 1]
+    assert np.count_nonzero((played > start) & (played < stop)) > 20
+    assert not ((true > start + 0.01) & (true < stop - 0.01)).any()
+
+
 def test_true_times_follow_the_papers_formula_inside_crops_too(score):
     corrupted = corrupt(score, Corruption(warp_std=5, crop_start=1, crop_middle=1, crop_end=1), seed=3)
     weights, length = corrupted.record["warp_weights"], score.duration

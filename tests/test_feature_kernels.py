@@ -1,10 +1,12 @@
 """The compiled feature code against plain twins."""
 
+from functools import cache
+
 import music
 import numpy as np
 import pytest
 
-from midialign.features import inputs, network, spectra
+from midialign.features import inputs, network, spectra, tuning
 from midialign.features.grid import ANY_ONSET, HOP, KICK, LOWEST_PITCH, OVERSAMPLING, PITCHES, RATE, bins_of
 from midialign.features.templates import ROWS, Templates, roll_of
 
@@ -25,14 +27,43 @@ def test_band_power(samples, size, hop, step):
         for c in centres
     ]
     assert np.allclose(
-        spectra._band_power(samples, size, hop, count, semitones), power @ np.transpose(bank), 1e-3, 1e-9
+        spectra._band_power(samples, size, hop, step, np.full(count, 0.2)),
+        power @ np.transpose(bank),
+        1e-3,
+        1e-9,
     )
 
 
 @pytest.mark.parametrize("cents", [-42, 0, 17])
 def test_tuning(cents):
-    assert 100 * spectra.tuning_of(music.sound(music.song(bars=4), cents / 100, RATE)) == pytest.approx(
-        cents, abs=2
+    found = 100 * tuning.tuning_of(music.sound(music.song(bars=4), cents / 100, RATE))
+    assert found == pytest.approx(cents, abs=2)
+
+
+def test_peaks_vote_for_their_distance_from_equal_temperament():
+    magnitudes, (votes, weights) = (
+        np.random.default_rng(0).random((3, 60), "f4") ** 4,
+        (np.zeros(3, complex), np.zeros(3)),
+    )
+    tuning._vote(magnitudes, votes, weights)
+    left, here, right = np.log(magnitudes[:, :-2]), np.log(magnitudes[:, 1:-1]), np.log(magnitudes[:, 2:])
+    sizes = np.exp(here) * (here > np.maximum(left, right))
+    sizes *= sizes > tuning._FAINTEST_PEAK * magnitudes.max(axis=1, keepdims=True)
+    bins = tuning._BINS[0] + np.arange(1, 59) + (sizes > 0) * 0.5 * (left - right) / (left + right - 2 * here)
+    assert np.allclose(weights, sizes.sum(axis=1))
+    angles = 2j * np.pi * 12 * np.log2(bins * RATE / spectra.LONG_WINDOW / 440)
+    assert np.allclose(votes, (sizes * np.exp(angles)).sum(axis=1), atol=1e-3)
+
+
+def test_the_tuning_path_is_the_best_on_the_circle():
+    scores, states = np.random.default_rng(0).normal(size=(30, 11)), np.arange(11)
+    moves = np.abs((states[:, None] - states + 5) % 11 - 5)
+    costs, totals = np.where(moves <= 3, 0.4 * moves, np.inf), np.zeros(11)
+    for row in scores:
+        totals = (totals[:, None] - costs).max(axis=0) + row
+    path = tuning._unwrapped_path(scores, 0.4).astype(int)
+    assert scores[np.arange(30), path % 11].sum() - 0.4 * np.abs(np.diff(path)).sum() == pytest.approx(
+        totals.max()
     )
 
 
@@ -66,7 +97,7 @@ def plain_inputs(made, frame):
 
 def plain_outputs(made, frame):
     """One frame's tones (PITCHES,) and onsets (ONSET_BINS, OVERSAMPLING)."""
-    w, seen = network._weights(), {n: plain_inputs(made, n) for n in range(frame - 2, frame + 3)}
+    w, seen = network.shipped_weights(), {n: plain_inputs(made, n) for n in range(frame - 6, frame + 7)}
 
     def across(name, hidden, centre, bias=0):
         taps = [np.split(w[name] @ hidden(centre + tap - 1) + bias, 3)[tap] for tap in range(3)]
@@ -81,21 +112,30 @@ def plain_outputs(made, frame):
             out + w["frame_out.bias"], [network.DRUM_OUTPUTS, network.DRUM_OUTPUTS + 1 + OVERSAMPLING]
         )
 
-    def hidden(n):
-        return np.maximum(w["pitch_in.weight"] @ seen[n][0] + w["register"] + whole(n)[2][:, None], 0)
+    @cache
+    def hidden(name, n):
+        if name == "pitch_in":
+            return np.maximum(w["pitch_in.weight"] @ seen[n][0] + w["register"] + whole(n)[2][:, None], 0)
+        below = {"pitch_near": "pitch_in", "pitch_far": "pitch_near"}[name]
+        rows = [
+            np.hstack(
+                [hidden(below, n + frames + step) for step in (-1, 0, 1) if semitones]
+                or [hidden(below, n + frames)]
+            )[first : first + units, bool(semitones) * PITCHES + semitones :][:, :PITCHES]
+            for frames, semitones, first, units in network.TAPS[name]
+        ]
+        return np.maximum(w[f"{name}.weight"] @ np.vstack(rows) + w[f"{name}_register"], 0)
 
     drums, shared, _ = whole(frame)
-    out = w["pitch_out.weight"] @ across("pitch_time.weight", hidden, frame) + w[
-        "pitch_skip.weight"
-    ] @ hidden(frame)
+    out = sum(w[f"out.{name}.weight"] @ hidden(name, frame) for name in ("pitch_in", *network.TAPS))
     out += shared[:, None]
     return out[0], np.vstack([out[1:].T, drums.reshape(OVERSAMPLING, -1).T])
 
 
 def test_network(samples):
     made = spectra.spectra_of(samples, 0.0)
-    tones, onsets = network.transcribe(made)
-    for frame in (0, 11, 59, 60, len(made.long) - 1):
+    tones, onsets = network.transcribe(made, network.shipped_weights())
+    for frame in (0, 11, 69, 70, len(made.long) - 1):
         expected_tones, expected_onsets = plain_outputs(made, frame)
         assert np.allclose(tones[:, frame], expected_tones, atol=1e-3)
         assert np.allclose(onsets[:, OVERSAMPLING * frame :][:, :OVERSAMPLING], expected_onsets, atol=1e-3)

@@ -30,6 +30,11 @@ def test_errors_are_clipped_and_a_short_path_hides_misses_only_from_the_papers_m
         assert metrics.path_error(*metrics.path_of(useless), TWO_LATE) == 0.5
 
 
+def test_onsets_placed_on_other_music_are_invented():
+    assert metrics.invented_onsets([line(0, 9, 2)], TWO_LATE) == 0
+    assert metrics.invented_onsets([line(0, 9, 2), line(2, 6.5, 20)], TWO_LATE) == 5
+
+
 def test_a_squeezed_passage_places_nothing():
     assert metrics.onset_errors([(np.array([0, 9]), np.array([2, 3]))], TWO_LATE).min() == 0.5
 

@@ -155,14 +155,33 @@ def test_the_roll_is_drawn_in_light_and_in_dark(visit, report):
     assert found[1] + 1 < found[2] < 80
 
 
-def test_pins_that_cross_cannot_be_saved(visit, report):
+def test_two_bars_cannot_be_pinned_to_one_moment(visit, report):
     page = visit(report)
-    press(page, "ArrowRight", "ArrowRight", "p", "0")
+    press(page, "ArrowRight", "ArrowRight", "p")
     page.fill("#pin-bar", "5")
     press(page, "Enter")
-    expect(page.locator("#pin-trouble")).to_contain_text("Bar 5 must come after Bar 2")
+    expect(page.locator("#pin-trouble")).to_contain_text("Bar 5 is pinned to the same moment as Bar 2")
     expect(page.locator("#save")).to_be_disabled()
     page.click("[aria-label='Remove the pin of Bar 5']")
+    expect(page.locator("#save")).to_be_enabled()
+
+
+def test_each_playing_of_a_bar_has_its_own_pin(visit, report):
+    page = visit(report)
+    press(
+        page,
+        "ArrowRight",
+        "ArrowRight",
+        "p",
+        "ArrowRight",
+        "p",
+        *["ArrowRight"] * 3,
+        "p",
+        "Shift+ArrowRight",
+        "p",
+    )
+    pins = ["Bar 2 at 0:05.50", "Bar 3 at 0:08.00", "Bar 2 at 0:15.51 (goes back)"]
+    expect(page.locator("#pins button:first-child")).to_have_text(pins)
     expect(page.locator("#save")).to_be_enabled()
 
 

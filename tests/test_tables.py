@@ -41,9 +41,6 @@ def test_every_spelling_gives_the_same_anchors(tmp_path, score, text, encoding):
     ("text", "message"),
     [
         ("midi_s,audio_s\n1,5\n\n2,4\n", "rows 2 and 4: the anchors go backwards in the recording"),
-        ("midi_s,audio_s\n1,2\n5,5\n3,6\n", "rows 3 and 4: the anchors go backwards in the MIDI"),
-        ("bar,audio_s\n3,2\n2,5\n", "rows 2 and 3: the anchors go backwards in the MIDI"),
-        ("midi_s,audio_s\n1,2\n1,3\n", "rows 2 and 3: the anchors stand still in the MIDI"),
         ("midi_s,audio_s\n1,5,2,5\n", "row 2: it has more cells than the header"),
         ("midi_s;audio_s\n1,5;1.234\n", "row 2: audio_s 1.234 is ambiguous"),
         ('midi_s,audio_s\n1,"1,234"\n', "row 2: audio_s 1,234 is ambiguous"),

@@ -44,7 +44,7 @@ def test_the_two_directions_are_inverse_also_beyond_the_ends(seed):
     ],
 )
 def test_what_is_joined(after, pause, count):
-    assert len(joined([line(0, 10, 0, 2), after], pause)) == count
+    assert len(joined([line(0, 10, 0, 2), after], lambda start, stop: stop - start < pause)) == count
 
 
 def test_the_main_transposition_is_that_of_most_of_the_time():

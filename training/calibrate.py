@@ -1,67 +1,86 @@
-"""Fit the weights of alignment/default/confidence.py.
+"""Fit the weights of alignment/default/confidence.py, and write them into the model's manifest.
 
-    python training/calibrate.py CASES... -o src/midialign/alignment/default/confidence.json
+    python training/calibrate.py RENDERED... --real FOLDER... -o src/midialign/features/bundle/model.json
 
-Each case is a folder with audio.*, score.mid and, where the times are known, truth.csv (midi_s,audio_s).
-Renderings are cleaner than records, so each is also aligned with another song playing over it or cut
-into it, as a short clip, and against a single part of its score. Wrong files come
-from the same folder of cases.
+Each folder holds cases: folders with audio.*, score.mid, meta.json and, where the times are known, truth.csv
+(midi_s,audio_s) or beats.csv (audio_s first). Of the real ones only every second piece is used, so that the
+others can be measured. Each recording is also aligned as a clip, with another cut into it or playing over
+it, and against one part of its score. Wrong scores come from the same folder, or are recomposed.
 """
 
 import argparse
 import json
+import pickle
+import re
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 
 import midialign
-from midialign.alignment.default import Constraints, Settings
-from midialign.alignment.default.aligner import follow
-from midialign.alignment.default.confidence import chance
-from midialign.alignment.default.confidence_features import NEAR_SECONDS, clues_of
-from midialign.alignment.default.likelihoods import Evidence
-from midialign.audio.decode import Recording, decode
+from midialign.alignment.constraints import Constraints
+from midialign.alignment.default import Settings
+from midialign.alignment.default.confidence_features import NEAR_SECONDS, features_of
+from midialign.alignment.default.likelihoods import Likelihoods
+from midialign.alignment.default.passes import places
+from midialign.audio.decode import decode, from_array
+from midialign.compiled import one_thread
 from midialign.features.activations import RATE, analyse
 from midialign.features.grid import FRAME_SECONDS, OVERSAMPLING
 
-ONSETS_A_PAIR, RIVALS, RIDGE = 300, 12, 2e-4
+ONSETS_A_PAIR, RIVALS, RIDGE, REAL_ROUNDS = 200, 8, 3e-4, 4
+SLIP_SECONDS = (0.2, 1.0)  # an onset this far off is in the wrong place; further, it may be the same music
 
 
-def precision(midi_times, audio_times, truth):
-    """For each onset, the share of its true notes that are near, and its distance from the nearest."""
-    shares, distances = np.full(len(midi_times), np.nan), np.zeros(len(midi_times))
-    for index, (midi_time, audio_time) in enumerate(zip(midi_times, audio_times, strict=True)):
-        errors = np.abs(truth[np.abs(truth[:, 0] - midi_time) < 0.012, 1] - audio_time)
-        if len(errors):
-            shares[index], distances[index] = (
-                np.mean(errors[errors < errors.min() + 1] <= NEAR_SECONDS),
-                errors.min(),
-            )
-    return shares, distances
+def errors_of(case, score, place):
+    """For each onset of a place, the seconds by which it misses the truth, or NaN."""
+    segments = [each.with_confidences(np.ones(len(each.times))) for each in place.refined]
+    errors = []
+    for refined, segment in zip(place.refined, segments, strict=True):
+        segment = place.swing.undone(segment) if place.swing else segment
+        if (case / "truth.csv").exists():
+            written, played = np.loadtxt(case / "truth.csv", delimiter=",", skiprows=1, ndmin=2).T
+            misses = np.abs(segment.to_second(written) - played)
+        elif (case / "beats.csv").exists():
+            played = np.genfromtxt(case / "beats.csv", delimiter=",", skip_header=1)[:, 0]
+            quarters = np.arange(0, score.beats.quarters[-1], 1 / score.beats.denominators.max().clip(4) * 4)
+            beats = segment.to_second(np.interp(quarters, score.beats.quarters, score.beats.times))
+            misses = np.abs(beats - played[:, None]).min(axis=1)
+        else:
+            played, misses = np.zeros(1), np.full(1, np.nan)
+        distances = np.abs(refined.times[:, None] - played)
+        errors.append(np.where(distances.min(axis=1) < 1, misses[distances.argmin(axis=1)], np.nan))
+    return np.concatenate(errors)
 
 
-def example(heard, score, rng, *, right=None, truth=None, parts=None):
-    """Clues and labels for some onsets of one pair. A label that is not known is NaN.
+def example(heard, score, rng, *, right=None, case=None, parts=None):
+    """Features and labels of some onsets of one pair, for each model. A label that is not known is NaN.
 
     `right` says, for each frame of the recording, whether it plays this score. None means nowhere.
     """
-    evidence = Evidence.of(heard, Settings())
-    outline, refined = follow(evidence, score, Settings(), Constraints(parts=parts))
-    if not refined:
+    likelihoods = Likelihoods.of(heard, Settings())
+    place = next(places(likelihoods, score, Settings(), Constraints(parts=parts)))
+    if not (features := features_of(place.refined, likelihoods, place.path)):
         return None
-    clues = clues_of(refined, evidence, outline)
-    rows = np.sort(rng.choice(len(clues.shares), min(len(clues.shares), ONSETS_A_PAIR), p=clues.shares))
-    times = np.hstack([[each.passage.midi_times, each.passage.audio_times] for each in refined])[:, rows]
-    music, timing = np.zeros(len(rows)), np.full(len(rows), np.nan)
-    if right is not None:
-        music[:] = right.take((times[1] / FRAME_SECONDS).astype(int), mode="clip")
-    if truth is not None:
-        timing, distances = precision(*times, truth)
-        timing[music == 0] = np.nan
-        music[(distances > 1) & (music == 1)] = np.nan  # perhaps the same music, from another place
-    return {"music": (clues.music[rows], music), "timing": (clues.timing[rows], timing)}
+    rows = np.sort(rng.choice(len(features.shares), ONSETS_A_PAIR, p=features.shares))
+    times = np.concatenate([each.times for each in place.refined])[rows]
+    errors = errors_of(case, score, place)[rows] if case else np.full(len(rows), np.nan)
+    unknown = np.full(len(rows), np.nan)
+    if right is None:
+        labels = {"piece": np.zeros(len(rows)), "passage": unknown, "timing": unknown}
+    else:
+        there = right.take((times / FRAME_SECONDS).astype(int), mode="clip")
+        passage = np.where(there & (errors > SLIP_SECONDS[1]), np.nan, there & ~(errors > SLIP_SECONDS[0]))
+        timing = np.where(there & (errors <= SLIP_SECONDS[0]), errors <= NEAR_SECONDS, np.nan)
+        labels = {"piece": np.where(there, 1, np.nan), "passage": passage, "timing": timing}
+    named = {"piece": features.music, "passage": features.music, "timing": features.timing}
+    return {
+        model: ({name: each[rows].astype("f4") for name, each in named[model].items()}, labels[model])
+        for model in labels
+    }
 
 
 def profile(score):
@@ -79,107 +98,127 @@ def recomposed(score, rng):
     return replace(score, notes=notes)
 
 
-def frames_of(heard, frames):
-    ticks = (OVERSAMPLING * frames[:, None] + np.arange(OVERSAMPLING)).ravel()
-    return replace(heard, tones=heard.tones.take(frames, axis=1), onsets=heard.onsets.take(ticks, axis=1))
+def with_other_tune(score, rng):
+    """Another piece on the same chords and bass, with one in three of those changed too."""
+    notes, other = score.notes.copy(), recomposed(score, rng).notes
+    changed = (rng.random(int(score.duration) + 1) < 0.5)[(notes["start"] / 1.5).astype(int)]
+    changed |= notes["pitch"] > np.quantile(notes["pitch"], 0.7)
+    notes["pitch"] = np.where(changed, other["pitch"], notes["pitch"])
+    return replace(score, notes=notes)
 
 
 def spliced(heard, other, keep):
-    other = frames_of(other, np.arange(len(keep)) % other.tones.shape[1])
-    onsets = np.where(np.repeat(keep, OVERSAMPLING), heard.onsets, other.onsets)
-    return replace(heard, tones=np.where(keep, heard.tones, other.tones), onsets=onsets)
+    frames = np.arange(len(keep)) % other.tones.shape[1]
+    onset_frames = (OVERSAMPLING * frames[:, None] + np.arange(OVERSAMPLING)).ravel()
+    onsets = np.where(np.repeat(keep, OVERSAMPLING), heard.onsets, other.onsets[:, onset_frames])
+    return replace(heard, tones=np.where(keep, heard.tones, other.tones[:, frames]), onsets=onsets)
 
 
-def variants(sound, heard, score, truth, other, rivals, rng):
+def variants(case, sound, heard, score, other, rivals, rng):
     """The arguments of `example` for one case. `other` is another case's sound and activations."""
-    count, alike = heard.tones.shape[1], max(rivals[1:], key=lambda rival: profile(rival) @ profile(score))
-    right = {"right": np.ones(count, bool), "truth": truth}
+    count, alike = heard.tones.shape[1], max(rivals, key=lambda rival: profile(rival) @ profile(score))
+    right, has_pitch = {"right": np.ones(count, bool), "case": case}, score.notes["drum"].mean() < 0.8
     yield "right", heard, score, right
-    if rng.random() < 0.5 or score.notes["drum"].mean() > 0.8:
-        yield "wrong", heard, alike, {}
-    else:
-        yield "wrong, same style", heard, recomposed(score, rng), {}
+    yield "wrong", heard, alike if rng.random() < 0.5 else rivals[0], {}
+    if has_pitch:
+        yield "wrong, same style", heard, rng.choice([recomposed, with_other_tune])(score, rng), {}
 
-    length = min(count, int(rng.uniform(8, 35) / FRAME_SECONDS))
+    length = min(count, int(rng.uniform(9, 32) / FRAME_SECONDS))
     first = rng.integers(count - length + 1)
-    clip = frames_of(heard, first + np.arange(length))
+    clip = heard.between(first, first + length)
     yield "right, clip", clip, score, {"right": np.ones(length, bool)}
-    yield "wrong, clip", clip, alike, {}
-    yield "wrong, clip", clip, rivals[0], {}
+    yield "wrong, clip", clip, rivals[-1], {}
 
-    turns = np.cumsum(rng.uniform(4, 14, 500)) / FRAME_SECONDS
-    keep = (rng.random(501) < rng.choice([0.2, 0.7]))[np.searchsorted(turns, np.arange(count))]
-    yield "spliced", spliced(heard, other[1], keep), score, {**right, "right": keep}
+    turns = np.cumsum(rng.uniform(6, 25, 500)) / FRAME_SECONDS
+    keep = (rng.random(501) < 0.7)[np.searchsorted(turns, np.arange(count))]
+    if keep.mean() > 0.4:
+        yield "spliced", spliced(heard, other[1], keep), score, {**right, "right": keep}
 
-    if rng.random() < 0.6:
-        noise = np.resize(other[0], len(sound)) * sound.std() / other[0].std() * rng.uniform(0.7, 2)
-        muddy = analyse(Recording("", (sound + noise).astype("f4"), RATE))
-        yield "right, muddy", muddy, score, right
-        if rng.random() < 0.4:
-            yield "wrong, muddy", muddy, rivals[0], {}
-    else:
+    if rng.random() < 0.4:
+        noise = np.resize(other[0], len(sound)) * sound.std() / other[0].std() * rng.uniform(0.5, 1.2)
+        yield "right, muddy", analyse(from_array(sound + noise, RATE, RATE)), score, right
+    elif rng.random() < 0.5:
         part = int(rng.choice(score.notes["part"]))
-        starts = score.notes["start"][score.notes["part"] == part]
-        if truth is not None and np.isin(starts.round(3), truth[:, 0].round(3)).mean() > 0.8:  # it was played
+        if part not in midialign.align(heard, score).absent_parts:
             yield "right, one part", heard, score, {**right, "parts": (part,)}
         yield "wrong, one part", heard, alike, {"parts": (int(rng.choice(alike.notes["part"])),)}
 
 
-def examples(cases, rng):
+def piece_of(case):
+    return json.loads((case / "meta.json").read_text()).get("piece", re.sub(r"__\d$", "", case.name))
+
+
+@one_thread()
+def examples(cases, rounds, seed):
     """(case, kind, example) for right pairs and wrong ones."""
 
     def hear(case):
         recording = decode(next(case.glob("audio.*")), RATE)
         return recording.samples, analyse(recording)
 
-    scores, other = [midialign.read_midi(case / "score.mid") for case in cases], hear(cases[-1])
-    for index, (case, score) in enumerate(zip(cases, scores, strict=True)):
-        (sound, heard), truth = hear(case), None
-        if (case / "truth.csv").exists():
-            truth = np.loadtxt(case / "truth.csv", delimiter=",", skiprows=1, ndmin=2)
-        strangers = [each for each in scores if each is not score and each is not scores[index - 1]]
-        rivals = [strangers[at] for at in rng.permutation(len(strangers))[:RIVALS]]
-        for kind, activations, paired, options in variants(sound, heard, score, truth, other, rivals, rng):
-            if found := example(activations, paired, rng, **options):
-                yield case, kind, found
-        other = sound, heard
+    rng, found = np.random.default_rng(seed), []
+    scores, pieces = [midialign.read_midi(case / "score.mid") for case in cases], list(map(piece_of, cases))
+    for case, score, piece in zip(cases, scores, pieces, strict=True):
+        strangers = [index for index, each in enumerate(pieces) if each != piece]
+        (sound, heard), other = hear(case), hear(cases[rng.choice(strangers)])
+        for _ in range(rounds):
+            rivals = [scores[at] for at in rng.permutation(strangers)[:RIVALS]]
+            for kind, activations, paired, options in variants(case, sound, heard, score, other, rivals, rng):
+                if each := example(activations, paired, rng, **options):
+                    found.append((case, kind, each))
+    return found
 
 
 def fit(pairs):
-    """Logistic regression in which each pair weighs the same, however long it is."""
-    clues, labels = (np.concatenate(column) for column in zip(*pairs, strict=True))
-    weights = np.concatenate([np.full(len(each), 1 / max(len(each), 50)) for _, each in pairs])
-    known = ~np.isnan(labels)
-    clues, labels, weights = clues[known], labels[known], weights[known] / weights[known].sum()
-    centre, scale = clues.mean(axis=0), clues.std(axis=0) + 1e-9
-    clues = (clues - centre) / scale
+    """Logistic regression. Each pair gives the same number of onsets, however long it is."""
+    names = list(pairs[0][0])
+    features = np.vstack([np.stack([named[name] for name in names], axis=1) for named, _ in pairs])
+    labels = np.concatenate([each for _, each in pairs])
+    features, labels = features[~np.isnan(labels)].astype(float), labels[~np.isnan(labels)]
+    centre, scale = features.mean(axis=0), features.std(axis=0) + 1e-9
+    features = np.c_[(features - centre) / scale, np.ones(len(labels))]
+    ridge = np.r_[np.full(len(names), RIDGE), 0]
 
-    def loss(model):
-        chances = chance(clues, model).clip(1e-9, 1 - 1e-9)
-        misses = weights * (chances - labels)
-        value = -weights @ (labels * np.log(chances) + (1 - labels) * np.log(1 - chances))
-        return value + RIDGE * model[:-1] @ model[:-1], np.r_[
-            misses @ clues + 2 * RIDGE * model[:-1], misses.sum()
-        ]
+    def loss(weights):
+        logits = features @ weights
+        value = np.mean(np.logaddexp(0, logits) - labels * logits) + ridge @ weights**2
+        return value, (expit(logits) - labels) @ features / len(labels) + 2 * ridge * weights
 
-    model = minimize(loss, np.zeros(clues.shape[1] + 1), jac=True, method="L-BFGS-B").x
-    return np.r_[model[:-1] / scale, model[-1] - model[:-1] @ (centre / scale)].round(5).tolist()
+    *weights, bias = minimize(loss, np.zeros(len(ridge)), jac=True, method="L-BFGS-B").x
+    values = np.r_[weights / scale, bias - weights @ (centre / scale)].round(5).tolist()
+    return dict(zip([*names, "bias"], values, strict=True))
 
 
-def weights_of(found):
-    """Each model answers its question only where the one before it says yes."""
-    wrong = [each["music"] for kind, each in found if kind.startswith("wrong")]
-    right = [each["music"] for kind, each in found if not kind.startswith("wrong")]
-    played = [(clues, np.where(labels == 1, 1, np.nan)) for clues, labels in right]
-    timed = [each["timing"] for _, each in found]
-    return {"piece": fit(wrong + played), "passage": fit(right), "timing": fit(timed)}
+def cases_in(folders, half):
+    """Folders joined with + are one group, whose scores are each other's wrong ones."""
+    cases = []
+    for folder in folders.split("+"):
+        found = [path.parent for path in sorted(Path(folder).rglob("score.mid"))]
+        pieces = list(dict.fromkeys(map(piece_of, found)))[:: 1 + half]
+        cases += [case for case in found if piece_of(case) in pieces]
+    return cases
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="+", type=Path)
+    parser.add_argument("rendered", nargs="*")
+    parser.add_argument("--real", nargs="*", default=[])
+    parser.add_argument("--examples", type=Path, help="keep the examples in this file, or take them from it")
     parser.add_argument("-o", "--out", type=Path, required=True)
     args = parser.parse_args()
-    groups = [[path.parent for path in sorted(root.glob("*/score.mid"))] for root in args.cases]
-    found = [(kind, each) for group in groups for _, kind, each in examples(group, np.random.default_rng(0))]
-    args.out.write_text(json.dumps(weights_of(found), indent=1) + "\n")
+    if args.examples and args.examples.exists():
+        found = pickle.loads(args.examples.read_bytes())
+    else:
+        groups = [(cases_in(each, True), REAL_ROUNDS) for each in args.real]
+        groups += [(cases_in(each, False), 1) for each in args.rendered]
+        with ProcessPoolExecutor() as pool:
+            found = [
+                row
+                for rows in pool.map(examples, *zip(*groups, strict=True), range(len(groups)))
+                for row in rows
+            ]
+        if args.examples:
+            args.examples.write_bytes(pickle.dumps(found))
+    calibration = {model: fit([each[model] for _, _, each in found]) for model in found[0][2]}
+    manifest = json.loads(args.out.read_text()) | {"calibration": calibration}
+    args.out.write_text(json.dumps(manifest, indent=1) + "\n")

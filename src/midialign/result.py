@@ -55,6 +55,7 @@ class Result(Alignment):
             segments=segments,
             midi_coverage=time_map.first_coverage(segments, score.notes["start"]),
             absent_parts=(),
+            alternatives=(),
             damage=(*kept, *(f"{score.name}: {fault}" for fault in score.damage)),
         )
 

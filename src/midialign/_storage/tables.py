@@ -127,10 +127,8 @@ def read_table(path: PathLike, *required: str | tuple[str, ...], optional: Seque
 
 def read_paths(path: PathLike) -> list[Path]:
     """Read a list with a path a line. Lines that start with # are remarks."""
-    lines, folder = (
-        (line.strip().strip('"') for line in _text(path).splitlines()),
-        Path(path).absolute().parent,
-    )
+    lines = (line.strip().strip('"') for line in _text(path).splitlines())
+    folder = Path(path).absolute().parent
     return [_located(line, folder) for line in lines if line and not line.startswith("#")]
 
 

@@ -9,7 +9,7 @@ from midialign.midi.score import Score
 
 
 def read_anchors(path: PathLike, score: Score) -> list[tuple[float, float]]:
-    """(MIDI seconds, recording seconds), rising in both.
+    """(MIDI seconds, recording seconds), rising in the recording. Going back in the MIDI is a repeat.
 
     The table has `audio_s`, and either `midi_s` or `bar` with an optional `beat`, both counted from 1.
     """
@@ -18,13 +18,12 @@ def read_anchors(path: PathLike, score: Score) -> list[tuple[float, float]]:
         raise MidialignError(f"{path} has no anchors under its header")
     anchors = [(_midi_time(row, score), _time(row, "audio_s")) for row in rows]
     for (above, before), (row, anchor) in pairwise(zip(rows, anchors, strict=True)):
-        for side, earlier, later in zip(("MIDI", "recording"), before, anchor, strict=True):
-            if later <= earlier and anchor != before:
-                fault = "go backwards" if later < earlier else "stand still"
-                raise MidialignError(
-                    f"{path}, rows {above.line} and {row.line}: the anchors {fault} in the {side},"
-                    f" from {earlier:g} s to {later:g} s"
-                )
+        if anchor[1] <= before[1] and anchor != before:
+            fault = "go backwards" if anchor[1] < before[1] else "stand still"
+            raise MidialignError(
+                f"{path}, rows {above.line} and {row.line}: the anchors {fault} in the recording,"
+                f" from {before[1]:g} s to {anchor[1]:g} s"
+            )
     return list(dict.fromkeys(anchors))
 
 

@@ -20,12 +20,15 @@ from midialign.timeline.time_map import TimeMap
 
 _ANCHOR_SECONDS = 0.05  # how exactly people place an anchor
 _ANCHOR_REACH = (1.0, 2.0)  # seconds of the score and of the recording, within which a segment owns an anchor
+_TUNING_SLACK = 15.0  # cents
 _EPSILON = 1e-5
 
 
 @dataclass(frozen=True)
 class Constraints:
-    anchors: tuple[tuple[float, float], ...] = ()  # (MIDI seconds, recording seconds), both rising
+    anchors: tuple[
+        tuple[float, float], ...
+    ] = ()  # (MIDI seconds, recording seconds), rising in the recording
     max_shift: float | None = None
     transposition: int | None = None
     jumps: bool = True
@@ -41,6 +44,14 @@ class Constraints:
         """The notes to listen for."""
         notes = score.notes
         return Templates.of(notes if self.parts is None else notes[np.isin(notes["part"], self.parts)])
+
+    def transpositions(self, tuning_cents: np.ndarray) -> range:
+        """Those to try. With drift, or near a quarter tone, a recording is heard a semitone off its key."""
+        if self.transposition is None:
+            return range(-6, 6)
+        flattest = (tuning_cents.min() - _TUNING_SLACK) / 100
+        sharpest = (tuning_cents.max() + _TUNING_SLACK) / 100
+        return range(self.transposition - round(sharpest), self.transposition - round(flattest) + 1)
 
     def starting_path(self, score: Score) -> tuple[Segment, float] | None:
         """A time map that is known to be nearly right, and how many seconds the true one may be from it."""
@@ -134,6 +145,9 @@ def constraints_of(
             raise MidialignError(
                 f"{_name(anchor, score)} moves its note by more than the maximum shift, {max_shift} s"
             )
+    for before, after in pairwise(pairs):
+        if after[0] <= before[0] and (max_shift is not None or not jumps):
+            raise MidialignError(f"{_name(after, score)} goes back in the MIDI, but repeats are ruled out")
     if transposition is not None and transposition not in range(-24, 25):
         raise MidialignError(
             f"the transposition must be a whole number from -24 to 24, not {transposition!r}"
@@ -161,7 +175,7 @@ def _anchors(anchors: Iterable[tuple[float, float]], score: Score) -> tuple[tupl
             where = f"({midi_time:g} s, {audio_time:g} s)"
             raise MidialignError(f"anchor {number} {where} lies outside {score.name} or the recording")
     for number, (before, after) in enumerate(pairwise(pairs), 1):
-        if after[0] <= before[0] or after[1] <= before[1]:
+        if after[1] <= before[1]:
             raise MidialignError(f"anchors {number} and {number + 1} go backwards: {before}, then {after}")
     return pairs
 

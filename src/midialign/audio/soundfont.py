@@ -30,15 +30,13 @@ class Gen(IntEnum):
     # Eight each: delay, attack, hold, decay, sustain, release, key to hold, key to decay.
     MOD_ENVELOPE, VOLUME_ENVELOPE = 25, 33
     INSTRUMENT, KEYS, VELOCITIES, ATTENUATION = 41, 43, 44, 48
-    COARSE_TUNE, FINE_TUNE, SAMPLE, SAMPLE_MODE, SCALE_TUNING, EXCLUSIVE_CLASS, ROOT_KEY = (
-        51,
-        52,
-        53,
-        54,
-        56,
-        57,
-        58,
-    )
+    COARSE_TUNE = 51
+    FINE_TUNE = 52
+    SAMPLE = 53
+    SAMPLE_MODE = 54
+    SCALE_TUNING = 56
+    EXCLUSIVE_CLASS = 57
+    ROOT_KEY = 58
 
 
 _GENERATORS = 61
@@ -129,7 +127,7 @@ def read_soundfont(path: PathLike | None = None) -> SoundFont:
         raise MidialignError(f"{path} is a damaged or incomplete SoundFont") from error
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _read(path: str, identity: tuple[int, ...]) -> SoundFont:
     chunks = dict(_chunks(np.asarray(np.memmap(path, np.uint8, "r"))[12:]))
     if chunks[b"ifil"].view("<u2")[0] > 2:

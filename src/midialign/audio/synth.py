@@ -1,6 +1,7 @@
 """General MIDI played with a SoundFont, in mono and without reverb or chorus."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from midialign._storage.files import PathLike
 from midialign.audio.sampler import CONTROL as STATE
@@ -22,16 +23,19 @@ _NEVER = np.iinfo(np.int64).max
 
 
 def synthesize(
-    score: Score, rate: int, *, soundfont: PathLike | None = None, cents: float = 0.0
+    score: Score, rate: int, *, soundfont: PathLike | None = None, cents: ArrayLike = 0.0, attack: float = 0.0
 ) -> np.ndarray:
     """The score's notes as float32 mono samples that peak at 0.9, each starting at its own sample.
 
-    `soundfont` is an .sf2 file, by default TimGM6mb. `cents` detunes everything but the drums.
+    `soundfont` is an .sf2 file, by default TimGM6mb. `cents` detunes all notes but the drums, or each note by
+    its own amount. `attack` is the fewest seconds in which those notes reach their level.
     """
     font, notes = read_soundfont(soundfont), score.notes
     out = np.zeros(round((notes["release"].max() + TAIL_SECONDS) * rate), np.float32)
     controls, rows = _controls(score, rate)
-    voices, owners = _voices(notes, font, rate, cents)
+    voices, owners = _voices(notes, font, rate, np.broadcast_to(cents, len(notes)))
+    attacks = voices["volume"]["attack"]
+    attacks[:] = np.maximum(attacks, attack * rate * ~notes["drum"][owners])
     voices["control"] = rows[owners]
     play(voices, controls, font.samples, out)
     if peak := max(out.max(), -out.min()):
@@ -56,7 +60,9 @@ def _controls(score: Score, rate: int) -> tuple[np.ndarray, np.ndarray]:
     return controls, rows[: len(notes)]
 
 
-def _voices(notes: np.ndarray, font: SoundFont, rate: int, cents: float) -> tuple[np.ndarray, np.ndarray]:
+def _voices(
+    notes: np.ndarray, font: SoundFont, rate: int, cents: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A VOICE for each region that each note falls in, and the index of its note."""
     sounds, found = notes["program"] * 2 + notes["drum"], []
     for sound in np.unique(sounds).tolist():
@@ -81,7 +87,7 @@ def _voices(notes: np.ndarray, font: SoundFont, rate: int, cents: float) -> tupl
     voices["mode"] = generators[Gen.SAMPLE_MODE].astype(int) & 3
     tuning = (played["pitch"] - generators[Gen.ROOT_KEY]) * generators[Gen.SCALE_TUNING]
     tuning += 100 * (generators[Gen.COARSE_TUNE] + played["bend"]) + generators[Gen.FINE_TUNE]
-    tuning += np.where(played["drum"], 0, cents)
+    tuning += np.where(played["drum"], 0, cents[owners])
     rates = np.repeat([region.rate for region in regions], counts)
     voices["step"] = rates / rate * np.exp2(np.clip(tuning / 1200, -20, 20))
     _set_tone(voices, generators, rate)

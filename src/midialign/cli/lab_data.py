@@ -28,7 +28,8 @@ def _corruption_options(function: Callable[..., None]) -> Callable[..., None]:
             flag = "--" + each.name.replace("_", "-")
             function = click.option(flag, type=float, metavar="X", help=each.metadata["help"])(function)
     preset_help = (
-        "The paper's easy or hard; live, with rubato, repeats and noise; or none. Options adjust it."
+        "The paper's easy or hard; live, with rubato, repeats and noise; liberties, which adds changes of"
+        " key, drift, swing and other music; or none. Options adjust it."
     )
     preset = click.option(
         "--preset", type=click.Choice(list(PRESETS)), default="easy", show_default=True, help=preset_help

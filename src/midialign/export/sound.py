@@ -39,7 +39,9 @@ def sides(
         _add_clicks(both[0], result.beats, rate)
     elif len(result.notes):
         retimed = Score.of(retime(result.placement), result.score.name)
-        played = synthesize(retimed, rate, soundfont=soundfont, cents=result.tuning_cents)[: both.shape[1]]
+        played = synthesize(
+            retimed, rate, soundfont=soundfont, cents=result.cents_at(retimed.notes["start"])
+        )[: both.shape[1]]
         both[0, : len(played)] = played
         midi_energy, audio_energy = _energies(both, result, rate)
         if midi_energy and audio_energy:

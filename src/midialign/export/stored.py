@@ -2,6 +2,7 @@
 
 import base64
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -26,6 +27,13 @@ _PLAIN_FIELDS: dict[str, Any] = {
     "method": str,
     "tuning_cents": float,
 }
+_ABSENT_FROM_VERSION_1: dict[str, Any] = {
+    "midialign": "0.1.0",
+    "options": {},
+    "video_offset": None,
+    "tuning_curve": [],
+    "alternatives": [],
+}
 Kind = TypeVar("Kind", bound=Alignment)
 _SEGMENT_FIELDS = ("midi_times", "audio_times", "confidences")
 
@@ -33,21 +41,14 @@ _SEGMENT_FIELDS = ("midi_times", "audio_times", "confidences")
 def write_alignment(result: Alignment, path: PathLike) -> None:
     """Save `result`. Its files are named relative to `path`, so that their folder can be moved."""
     folder = Path(path).absolute().parent
-    fields = {name: kind(getattr(result, name)) for name, kind in _PLAIN_FIELDS.items()} | {
-        "transposition": result.transposition,
+    fields = _findings(result) | {
         "midialign": result.version,
         "options": result.options,
-        "video_offset": result.video_offset,
-        "paper_score": None if result.paper_score is None else float(result.paper_score),
-        "absent_parts": [int(index) for index in result.absent_parts],
         "damage": result.damage,
+        "video_offset": result.video_offset,
+        "alternatives": [_findings(each) for each in result.alternatives],
         "audio": result.audio_path and _relative(result.audio_path, folder),
         "midi": _relative(result.score.path or result.score.name, folder),
-        "segments": [
-            {name: getattr(each, name).tolist() for name in _SEGMENT_FIELDS}
-            | {"transposition": each.transposition}
-            for each in result.segments
-        ],
         "midi_base64": base64.b64encode(encode(result.score.file)).decode(),
     }
     write_document(path, _KIND, _VERSION, fields, indent=None)
@@ -55,28 +56,49 @@ def write_alignment(result: Alignment, path: PathLike) -> None:
 
 def read_alignment(path: PathLike, cls: type[Kind]) -> Kind:
     """Read what `write_alignment` wrote, in any version of the format."""
-    fields, folder = read_document(path, _KIND, _VERSION), Path(path).absolute().parent
+    fields = _ABSENT_FROM_VERSION_1 | read_document(path, _KIND, _VERSION)
+    folder = Path(path).absolute().parent
     with expecting(path):
         name = os.path.normpath(folder / fields["midi"])
         score = Score.of(
             parse(base64.b64decode(fields["midi_base64"]), f"the MIDI in {path}"), name, Path(name)
         )
-        result = cls(
-            score=score,
-            segments=tuple(
-                _segment({"transposition": fields["transposition"]} | each) for each in fields["segments"]
-            ),
-            version=str(fields.get("midialign", "0.1.0")),  # version 1 of the format lacks these three
-            options=dict(fields.get("options", {})),
-            video_offset=None if fields.get("video_offset") is None else float(fields["video_offset"]),
-            paper_score=None if fields["paper_score"] is None else float(fields["paper_score"]),
-            absent_parts=tuple(range(len(score.parts))[index] for index in fields["absent_parts"]),
-            damage=tuple(map(str, fields["damage"])),
-            recording=fields["audio"] and os.path.normpath(folder / fields["audio"]),
-            **{name: kind(fields[name]) for name, kind in _PLAIN_FIELDS.items()},
+        result, *alternatives = (
+            cls(
+                score=score,
+                version=str(fields["midialign"]),
+                options=dict(fields["options"]),
+                damage=tuple(map(str, fields["damage"])),
+                video_offset=None if fields["video_offset"] is None else float(fields["video_offset"]),
+                recording=fields["audio"] and os.path.normpath(folder / fields["audio"]),
+                segments=tuple(
+                    _segment({"transposition": own["transposition"]} | each) for each in own["segments"]
+                ),
+                tuning_curve=tuple(map(float, own["tuning_curve"])),
+                paper_score=None if own["paper_score"] is None else float(own["paper_score"]),
+                absent_parts=tuple(range(len(score.parts))[index] for index in own["absent_parts"]),
+                **{name: kind(own[name]) for name, kind in _PLAIN_FIELDS.items()},
+            )
+            for own in [fields, *fields["alternatives"]]
         )
-        _check(result)
-    return result
+        for each in (result, *alternatives):
+            _check(each)
+    return replace(result, alternatives=tuple(alternatives))
+
+
+def _findings(result: Alignment) -> dict[str, Any]:
+    """The fields that an alternative has of its own."""
+    return {name: kind(getattr(result, name)) for name, kind in _PLAIN_FIELDS.items()} | {
+        "transposition": result.transposition,
+        "tuning_curve": result.tuning_curve,
+        "paper_score": None if result.paper_score is None else float(result.paper_score),
+        "absent_parts": [int(index) for index in result.absent_parts],
+        "segments": [
+            {name: getattr(each, name).tolist() for name in _SEGMENT_FIELDS}
+            | {"transposition": each.transposition}
+            for each in result.segments
+        ],
+    }
 
 
 def _segment(fields: dict[str, Any]) -> Segment:
@@ -96,6 +118,7 @@ def _check(result: Alignment) -> None:
         raise ValueError(f"{result.verdict!r} is not a verdict")
     shares = [result.confidence, result.audio_coverage, result.midi_coverage]
     sizes = [result.tuning_cents / 1200, result.audio_duration / MAX_SECONDS]
+    sizes += [cents / 12000 for cents in result.tuning_curve]
     sizes += [each.transposition / 127 for each in result.segments]
     if not np.all(np.abs(shares + sizes) <= 1 + 1e-6):
         raise ValueError("a number is out of range")

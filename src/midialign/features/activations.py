@@ -1,15 +1,16 @@
 """All that the default aligner needs of a recording."""
 
 import logging
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from midialign.audio.decode import Audio, Origin, as_recording
 from midialign.compiled import one_thread
 from midialign.features.grid import FRAME_SECONDS, OVERSAMPLING, RATE
-from midialign.features.network import transcribe
-from midialign.features.spectra import spectra_of, tuning_of
+from midialign.features.network import shipped_weights, transcribe
+from midialign.features.spectra import spectra_of
+from midialign.features.tuning import tuning_of
 
 __all__ = ["RATE", "Activations", "analyse", "sound_of"]
 
@@ -22,7 +23,7 @@ class Activations:
 
     tones: np.ndarray  # (PITCHES, frames): the pitch sounds
     onsets: np.ndarray  # (ONSET_BINS, frames * OVERSAMPLING): the pitch or drum starts
-    tuning_cents: float
+    tuning_cents: np.ndarray  # (frames,), against A = 440 Hz
     duration: float
     sounding: np.ndarray  # see Recording.sounding_times
     origin: Origin = field(default_factory=lambda: Origin("the recording"))
@@ -33,7 +34,7 @@ class Activations:
         duration, sounding = min(stop * FRAME_SECONDS, self.duration) - start, self.sounding - start
         tones, onsets = self.tones[:, first:stop], self.onsets[:, first * OVERSAMPLING : stop * OVERSAMPLING]
         sounding = sounding[(sounding >= 0) & (sounding < duration)]
-        return replace(self, tones=tones, onsets=onsets, duration=duration, sounding=sounding)
+        return Activations(tones, onsets, self.tuning_cents[first:stop], duration, sounding, self.origin)
 
 
 def sound_of(audio: Audio | Activations) -> Audio:
@@ -50,6 +51,6 @@ def analyse(audio: Audio | Activations) -> Activations:
     if recording.duration > _LONG_SECONDS:
         logging.getLogger("midialign").info("Analysing %s", recording.name)
     tuning = tuning_of(recording.samples)
-    tones, onsets = transcribe(spectra_of(recording.samples, tuning))
+    tones, onsets = transcribe(spectra_of(recording.samples, tuning), shipped_weights())
     sounding = recording.sounding_times()
     return Activations(tones, onsets, 100 * tuning, recording.duration, sounding, recording.origin)

@@ -10,11 +10,10 @@ from midialign.compiled import kernel
 from midialign.features.grid import HOP, OVERSAMPLING, RATE
 
 LOWEST_BAND, BANDS = 24, 88  # MIDI pitches, up to the Nyquist frequency
-_LONG, _SHORT = 2048, 512
+LONG_WINDOW, _SHORT_WINDOW = 2048, 512
 _BLOCK_SAMPLES = 1 << 16  # of windowed frames at a time, which stay in the processor's cache
 _LEVEL_FRAMES = 65
 _FLOOR = 3e-6  # power, against the loudest band nearby, at which the log scale levels off
-_TUNING_FRAMES = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +22,15 @@ class Spectra:
 
     long: np.ndarray  # (frames, 2 * BANDS): each semitone, and the quarter tone above it
     short: np.ndarray  # (frames * OVERSAMPLING, BANDS)
+    level: np.ndarray  # (frames,): the log of that local level, less its mean
 
 
-def spectra_of(samples: np.ndarray, tuning: float) -> Spectra:
-    """`samples` are at RATE, and `tuning` is their offset in semitones."""
+def spectra_of(samples: np.ndarray, tuning: np.ndarray | float) -> Spectra:
+    """`samples` are at RATE, and `tuning` is their offset in semitones, in all frames or in each."""
     frames = len(samples) // HOP + 1
-    long = _band_power(samples, _LONG, HOP, frames, tuning + np.arange(2 * BANDS) / 2)
-    short = _band_power(
-        samples, _SHORT, HOP // OVERSAMPLING, frames * OVERSAMPLING, tuning + np.arange(BANDS)
-    )
+    tuning = np.broadcast_to(tuning, frames)
+    long = _band_power(samples, LONG_WINDOW, HOP, 0.5, tuning)
+    short = _band_power(samples, _SHORT_WINDOW, HOP // OVERSAMPLING, 1.0, np.repeat(tuning, OVERSAMPLING))
     peaks = long.max(axis=1)
     window = np.hanning(_LEVEL_FRAMES)
     level = np.convolve(np.pad(peaks, _LEVEL_FRAMES // 2), window / window.sum(), "valid")
@@ -41,23 +40,7 @@ def spectra_of(samples: np.ndarray, tuning: float) -> Spectra:
         power += 1
         np.log(power, out=power)
         power *= 0.25
-    return Spectra(long, short)
-
-
-def tuning_of(samples: np.ndarray) -> float:
-    """How far the spectral peaks lie from equal temperament at A = 440 Hz, in semitones from -0.5 to 0.5."""
-    hop = max(_LONG // 2, len(samples) // _TUNING_FRAMES)
-    first_bin, last_bin = 36, 500
-    blocks = _transforms(samples, _LONG, hop, len(samples) // hop + 1)
-    magnitudes = np.vstack([np.abs(block[first_bin:last_bin].T) for _, block in blocks])
-    logs = np.log(magnitudes + 1e-12)
-    left, middle, right = logs[:, :-2], logs[:, 1:-1], logs[:, 2:]
-    peak = (middle > left) & (middle > right)
-    left, middle, right = left[peak], middle[peak], right[peak]
-    bins = np.nonzero(peak)[1] + first_bin + 1 + 0.5 * (left - right) / ((left - middle) + (right - middle))
-    turns = 2 * np.pi * 12 * np.log2(bins * RATE / _LONG / 440).astype(np.float32)
-    weights = np.exp(middle)
-    return float(np.arctan2(weights @ np.sin(turns), weights @ np.cos(turns)) / (2 * np.pi))
+    return Spectra(long, short, np.log(gains).mean() - np.log(gains))
 
 
 @cache
@@ -65,7 +48,7 @@ def _window(size: int) -> np.ndarray:
     return np.hanning(size + 1)[:-1].astype(np.float32)
 
 
-def _transforms(samples: np.ndarray, size: int, hop: int, count: int) -> Iterator[tuple[int, np.ndarray]]:
+def transforms(samples: np.ndarray, size: int, hop: int, count: int) -> Iterator[tuple[int, np.ndarray]]:
     """Blocks of a centred Fourier transform, (bins, frames), each with the index of its first frame."""
     step = _BLOCK_SAMPLES // size + 8  # not a power of two, whose strides would collide in the cache
     windowed, out = np.empty((step, size), np.float32), np.empty((size // 2 + 1, step), np.complex64)
@@ -76,16 +59,14 @@ def _transforms(samples: np.ndarray, size: int, hop: int, count: int) -> Iterato
         yield first, out
 
 
-def _band_power(samples: np.ndarray, size: int, hop: int, count: int, semitones: np.ndarray) -> np.ndarray:
-    """Power in triangular bands that reach their neighbours' centres, or the next bin if that is further."""
-    centres = 440 * 2 ** ((LOWEST_BAND + semitones - 69) / 12) * size / RATE
-    widths = np.maximum(1, centres * (2 ** ((semitones[1] - semitones[0]) / 12) - 1))
-    weights = np.maximum(0, 1 - np.abs(np.arange(size // 2 + 1) - centres[:, None]) / widths[:, None])
-    bands, bins = np.nonzero(weights)
-    weights = weights[bands, bins].astype(np.float32)
-    power = np.empty((count, len(centres)), np.float32)
-    for first, block in _transforms(samples, size, hop, count):
-        _sum_bands(block.view(np.float32), bands, bins, weights, power[first : first + block.shape[1]])
+def _band_power(samples: np.ndarray, size: int, hop: int, step: float, tuning: np.ndarray) -> np.ndarray:
+    """(frames, bands) of power, in bands `step` semitones apart. `tuning` has a value for each frame."""
+    centres = 440 * 2 ** ((LOWEST_BAND + np.arange(0, BANDS, step) - 69) / 12) * size / RATE
+    power = np.empty((len(tuning), len(centres)), np.float32)
+    for first, block in transforms(samples, size, hop, len(tuning)):
+        out = power[first : first + block.shape[1]]
+        tuned = centres * 2 ** (tuning[first + len(out) // 2] / 12)
+        _sum_bands(block.view(np.float32), tuned, 2 ** (step / 12) - 1, out)
     return power
 
 
@@ -102,15 +83,18 @@ def _cut_frames(samples: np.ndarray, start: int, hop: int, window: np.ndarray, o
 
 
 @kernel
-def _sum_bands(
-    block: np.ndarray, bands: np.ndarray, bins: np.ndarray, weights: np.ndarray, out: np.ndarray
-) -> None:
-    """`block` has real and imaginary parts side by side. Each weight is applied to many frames at once."""
+def _sum_bands(block: np.ndarray, centres: np.ndarray, spacing: float, out: np.ndarray) -> None:
+    """Triangular bands that reach their neighbours' centres, or the next bin if that is further.
+
+    `block` has real and imaginary parts side by side. Each weight is applied to many frames at once.
+    """
     sums = np.zeros((out.shape[1], block.shape[1]), np.float32)
-    for entry in range(len(weights)):
-        target, source, weight = sums[bands[entry]], block[bins[entry]], weights[entry]
-        for part in range(block.shape[1]):
-            target[part] += weight * source[part] * source[part]
+    for band in range(len(centres)):
+        centre, width, target = centres[band], max(1.0, centres[band] * spacing), sums[band]
+        for at in range(int(centre - width) + 1, min(int(centre + width) + 1, len(block))):
+            source, weight = block[at], np.float32(1 - abs(at - centre) / width)
+            for part in range(block.shape[1]):
+                target[part] += weight * source[part] * source[part]
     for frame in range(len(out)):
         real, imaginary = np.uint64(2 * frame), np.uint64(2 * frame + 1)
         for band in range(out.shape[1]):

@@ -43,14 +43,19 @@ class Templates:
     def bins(self) -> np.ndarray:
         return bins_of(self.pitches, self.drum)
 
-    def transposed(self, semitones: int) -> "Templates":
+    def transposed(self, semitones: int | np.ndarray) -> "Templates":
         return replace(self, pitches=self.pitches + semitones * ~self.drum)
 
     def weighted(self, part_gains: np.ndarray) -> "Templates":
         return replace(self, weights=self.weights * part_gains[self.parts])
 
     def between(self, start: float, stop: float) -> "Templates":
-        rows = slice(*np.searchsorted(self.starts, [start, stop]))
+        return self.only(slice(*np.searchsorted(self.starts, [start, stop])))
+
+    def pitched(self) -> "Templates":
+        return self.only(~self.drum)
+
+    def only(self, rows: slice | np.ndarray) -> "Templates":
         return Templates(*(values[rows] for values in vars(self).values()))
 
 

@@ -56,7 +56,16 @@ class Corrupted:
         for name, verb in _STRETCHES.items():
             if record[name]:
                 lines.append(f"{verb} {record[name][0]:.1f} to {record[name][1]:.1f} s.")
+        if record["insert"]:
+            lines.append(f"Other music plays from {record['insert'][0]:.1f} to {record['insert'][1]:.1f} s.")
+        if record["key_change"]:
+            lines.append(
+                f"From {record['key_change'][0]:.1f} s it is {record['key_change'][1]} semitone(s) higher."
+            )
         changes = {
+            "It is swung.": record["swing"],
+            f"Its tuning drifts by {sound.drift_cents:+.0f} cents.": sound.drift_cents,
+            f"Its notes swell for {sound.attack_seconds:.2f} s.": sound.attack_seconds,
             f"Removed {len(record['removed_parts'])} part(s).": record["removed_parts"],
             f"Changed the programs of {len(record['program_steps'])} channel(s).": record["program_steps"],
             "Scaled the velocities.": record["settings"]["velocity_std"],
@@ -103,16 +112,20 @@ def corrupt(
             continue
         steps = _program_steps(notes, corruption.change_programs, program_rng)
         file, onsets = perform(score, notes, steps, timeline)
-        cents, sound_seed = (
-            corruption.detune_cents * sound_rng.uniform(-1, 1),
-            int(sound_rng.integers(1 << 31)),
-        )
+        cents = corruption.detune_cents * sound_rng.uniform(-1, 1)
+        sound_seed = int(sound_rng.integers(1 << 31))
         return Corrupted(
             performance=Score.of(file, f"the corruption of {score.name}"),
             segments=timeline.passages,
             truth=Truth(onsets, timeline.curves),
             sound=Sound(
-                cents or 0.0, corruption.soundfont, corruption.reverb_seconds, corruption.noise, sound_seed
+                cents or 0.0,
+                corruption.soundfont,
+                corruption.reverb_seconds,
+                corruption.noise,
+                sound_seed,
+                drift_cents=corruption.drift_cents * sound_rng.uniform(-1, 1) or 0.0,
+                attack_seconds=corruption.attack_seconds * sound_rng.random(),
             ),
             record={"settings": asdict(corruption), **timeline.record, **record, "program_steps": steps},
         )
@@ -146,9 +159,14 @@ def _played_notes(
     notes["velocity"] = np.clip(np.round(notes["velocity"] * factors), 0, 127)
     semitones = int(rng.choice(_OTHER_KEYS)) if rng.random() < corruption.transpose else 0
     notes["pitch"][notes["pitched"]] += semitones
+    key_change = None
+    if rng.random() < corruption.key_change:
+        bars = score.beats.bar_times
+        key_change = [float(bars[int(rng.uniform(0.6, 0.8) * (len(bars) - 1))]), int(rng.integers(1, 3))]
+        notes["pitch"][notes["pitched"] & (notes["start"] >= key_change[0])] += int(key_change[1])
     kept = ~removed[notes["part"]] & (notes["velocity"] > 0) & (notes["pitch"] >= 0) & (notes["pitch"] < 128)
     parts = [asdict(score.parts[index]) for index in np.flatnonzero(removed)]
-    return notes[kept], {"removed_parts": parts, "transposition": semitones}
+    return notes[kept], {"removed_parts": parts, "transposition": semitones, "key_change": key_change}
 
 
 def _program_steps(notes: np.ndarray, chance: float, rng: np.random.Generator) -> dict[int, int]:

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def build_dataset(
     if count is not None and count < 1:
         raise MidialignError(f"a data set needs at least one pair, not {count}")
     sources, pairs = _sources(midi_folder, seed), folder.absolute() / _PAIRS
-    recipe = {"source": str(root.resolve()), "corruption": asdict(corruption), "seed": seed}
+    recipe = {"source": str(root.resolve()), "corruption": corruption.recipe(), "seed": seed}
     build = partial(_build_pair, root=root, pairs=pairs, corruption=corruption, seed=seed)
     wanted = min(count or len(sources), len(sources))
     built: list[str] = []
@@ -156,7 +156,9 @@ def _build_pair(
 
     A fault in writing is returned, and stops the run: a full disk must not thin the data set.
     """
-    amounts = json.dumps(asdict(corruption) | {"soundfont": None})  # the same draws wherever the font is kept
+    amounts = json.dumps(
+        corruption.recipe() | {"soundfont": None}
+    )  # the same draws wherever the font is kept
     score = read_midi(root / source)
     check_length(score.name, score.duration)
     corrupted = corrupt(score, corruption, seed=[seed, _checksum(source), _checksum(amounts)])

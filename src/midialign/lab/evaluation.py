@@ -111,6 +111,7 @@ def _figures(measurements: Sequence[Measurement], metric: str) -> dict[str, Any]
     figures["median_pair_error_ms"] = round(float(np.median(onset_ms)), 2)
     for limit, shares in zip(TOLERANCES_MS, np.array([each.within for each in measurements]).T, strict=True):
         figures[f"within_{limit}_ms"] = round(float(shares.mean()), 4)
+    figures["invented"] = round(float(np.mean([each.invented for each in measurements])), 4)
     rated = [(-each.confidence, each.error(metric)) for each in measurements if each.confidence is not None]
     correlation = rank_correlation(*np.array(rated).T) if len(rated) > 1 else None
     return figures | {"rank_correlation": None if correlation is None else round(correlation, 3)}

@@ -12,7 +12,7 @@ from midialign import jobs
 from midialign.alignment.paper.frames import TooLongError
 from midialign.errors import MidialignError
 from midialign.lab.methods import Estimate, Method
-from midialign.lab.metrics import CLIP_SECONDS, TOLERANCES_MS, onset_errors, path_error
+from midialign.lab.metrics import CLIP_SECONDS, TOLERANCES_MS, invented_onsets, onset_errors, path_error
 from midialign.lab.pairs import Pair, load_arrays
 from midialign.lab.truth import Truth
 
@@ -27,13 +27,22 @@ class Measurement:
     confidence: float | None = None
     paper_scores: tuple[float, ...] = ()
     failure: str | None = None
+    invented: float = 0.0  # the share of the onsets measured that were placed on other music
 
     @classmethod
     def of(cls, estimate: Estimate, truth: Truth) -> "Measurement":
-        errors = onset_errors(estimate.time_map, truth)
+        invented = invented_onsets(estimate.time_map, truth)
+        errors = np.r_[onset_errors(estimate.time_map, truth), np.full(invented, CLIP_SECONDS)]
         within = tuple(float(np.mean(errors <= limit / 1000)) for limit in TOLERANCES_MS)
         along_path = path_error(*estimate.path, truth)
-        return cls(float(errors.mean()), along_path, within, estimate.confidence, estimate.paper_scores)
+        return cls(
+            float(errors.mean()),
+            along_path,
+            within,
+            estimate.confidence,
+            estimate.paper_scores,
+            invented=invented / len(errors),
+        )
 
     def error(self, metric: str) -> float:
         return self.path_error if metric == "path" else self.onset_error

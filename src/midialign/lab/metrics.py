@@ -15,6 +15,7 @@ CLIP_SECONDS = 0.5  # also the cost of a failure
 TOLERANCES_MS = (25, 50, 100)
 _OVERHANG_SECONDS = 0.05  # a passage places the onsets this far beyond its ends
 _FASTEST = 4  # a passage that plays the MIDI faster than this meets onsets only by chance
+_INVENTED_SECONDS = 2.0  # an onset that is placed this far from every true one is invented
 _RESAMPLES = 2000
 
 TimeMap = Sequence[tuple[np.ndarray, np.ndarray]]
@@ -30,6 +31,22 @@ def onset_errors(time_map: TimeMap, truth: Truth) -> np.ndarray:
             misses = np.abs(np.interp(written, midi_times, audio_times) - played)
             errors = np.where(beyond <= _OVERHANG_SECONDS, np.minimum(errors, misses), errors)
     return errors
+
+
+def invented_onsets(time_map: TimeMap, truth: Truth) -> int:
+    """How many onsets the map places where the recording plays nothing of the score."""
+    written, played = truth.onsets[:, 0], np.sort(truth.onsets[:, 1])
+    placed = np.concatenate(
+        [
+            [],
+            *(
+                np.interp(written[(written >= midi[0]) & (written < midi[-1])], midi, audio)
+                for midi, audio in time_map
+            ),
+        ]
+    )
+    first, stop = np.searchsorted(played, [placed - _INVENTED_SECONDS, placed + _INVENTED_SECONDS])
+    return int(np.count_nonzero(first == stop))
 
 
 def path_of(time_map: TimeMap) -> tuple[np.ndarray, np.ndarray]:

@@ -18,13 +18,11 @@ from midialign.lab.corruptions import read_record
 from midialign.lab.truth import Truth
 from midialign.midi.score import Score, read_midi
 
-SCORE, PERFORMANCE, RECORD, SPECTRA, TRUTH = (
-    "score.mid",
-    "performance.mid",
-    "truth.json",
-    "spectra.npz",
-    "truth.csv",
-)
+SCORE = "score.mid"
+PERFORMANCE = "performance.mid"
+RECORD = "truth.json"
+SPECTRA = "spectra.npz"
+TRUTH = "truth.csv"
 
 
 @dataclass(frozen=True)

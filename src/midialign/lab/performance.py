@@ -54,6 +54,10 @@ def perform(
         ]
         onsets.append(np.c_[notes["start"][struck], ons["tick"][struck[chosen]] / _TICKS_PER_SECOND])
         reached = span.stop
+        if span.wait and timeline.inserted and timeline.inserted.second_times[0] >= 0:
+            pieces += [
+                (each, index, np.full(len(each), -1)) for each in _other_music(notes, timeline.inserted)
+            ]
 
     joined = np.concatenate([piece for piece, _, _ in pieces], dtype=midi.EVENT)
     passages = np.concatenate([np.full(len(piece), index) for piece, index, _ in pieces])
@@ -117,10 +121,28 @@ def _note_events(notes: np.ndarray, timeline: Timeline, index: int) -> tuple[np.
         ends = np.where(
             notes["end"] > following.start, _played(timeline.passages[index + 1], notes["end"]), ends
         )
+    return _events(notes, _played(timeline.passages[index], notes["start"]), ends)
+
+
+def _other_music(notes: np.ndarray, inserted: Segment) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the notes with each part upside down: the same band and scale, and another tune."""
+    counts = np.bincount(notes["pitch"][notes["pitched"]] % 12, minlength=12)
+    axis = np.argmax([counts @ np.roll(counts[::-1], step + 1) for step in range(12)])
+    notes = notes[inserted.holds(notes["start"])]
+    sums = (
+        np.bincount(notes["part"], notes["pitch"])[notes["part"]] / np.bincount(notes["part"])[notes["part"]]
+    )
+    mirrored = axis + 12 * np.rint((2 * sums - axis) / 12) - notes["pitch"]
+    notes["pitch"] = np.where(notes["pitched"], mirrored.clip(0, 127), notes["pitch"])
+    starts = _played(inserted, notes["start"])
+    return _events(notes, starts, np.maximum(_played(inserted, notes["end"]) - 0.005, starts + 0.002))
+
+
+def _events(notes: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ons = np.zeros(len(notes), midi.EVENT)
     ons["track"], ons["data1"] = notes["track"], notes["pitch"]
     offs = ons.copy()
-    ons["tick"] = _ticks(_played(timeline.passages[index], notes["start"]))
+    ons["tick"] = _ticks(starts)
     ons["status"], ons["data2"] = midi.NOTE_ON | notes["channel"], notes["velocity"]
     offs["tick"], offs["status"] = _ticks(ends), midi.NOTE_OFF | notes["channel"]
     return ons, offs

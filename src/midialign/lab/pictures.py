@@ -132,11 +132,9 @@ def plot_evaluation(evaluation: Evaluation) -> dict[str, Figure]:
         {"scores": plot_scores(evaluation)} if any(each.confidence is not None for _, each in done) else {}
     )
     for which, (pair, _) in {"median": done[len(done) // 2], "worst": done[-1]}.items() if done else ():
-        estimate, truth, name = (
-            evaluation.estimate(pair),
-            pair.truth(),
-            f"the {which} pair, {_plain(pair.name)}",
-        )
+        estimate = evaluation.estimate(pair)
+        truth = pair.truth()
+        name = f"the {which} pair, {_plain(pair.name)}"
         figures[f"{which}-offsets"] = plot_offsets(estimate, truth, f"Offsets of {name}")
         figures[f"{which}-error"] = plot_path_error(estimate, truth, f"Error along the path of {name}")
     return figures

@@ -1,6 +1,6 @@
 """The ways to corrupt a MIDI file, and how strongly. This module is light enough for `--help`."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from midialign.alignment.settings_file import check_settings
@@ -32,8 +32,19 @@ class Corruption:
     reverb_seconds: float = _amount(0.0, 10, "Time for the room's sound to fall by 60 dB.")
     soundfont: str | None = None  # plays the performance, in place of the default font
 
+    key_change: float = _amount(0.0, 1, "Chance that the last part is one or two semitones higher.")
+    drift_cents: float = _amount(0.0, 400, "Largest change of the tuning from the start to the end.")
+    swing: float = _amount(0.0, 1, "Chance that the halves of each beat are played two to one.")
+    insert: float = _amount(0.0, 1, "Chance that other music is played in the middle.")
+    attack_seconds: float = _amount(0.0, 1, "Longest time that notes take to swell.")
+
     def __post_init__(self) -> None:
         check_settings(self)
+
+    def recipe(self) -> dict[str, Any]:
+        """The amounts, as a data set stores them and seeds its draws by. The last five count only if set."""
+        amounts = list(asdict(self).items())
+        return dict(amounts[:-5] + [each for each in amounts[-5:] if each[1]])
 
 
 _PAPER: dict[str, Any] = {"crop_start": 0.5, "crop_end": 0.5, "crop_middle": 0.1, "change_programs": 1.0}
@@ -56,3 +67,6 @@ PRESETS = {
     ),
     "none": Corruption(),
 }
+PRESETS["liberties"] = replace(
+    PRESETS["live"], key_change=0.3, drift_cents=150.0, swing=0.3, insert=0.3, attack_seconds=0.15
+)

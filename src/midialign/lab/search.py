@@ -155,10 +155,8 @@ class _Search:
             while numbers := self._free_numbers(min(_pending(study, "guided", guided), batch)):
                 # The paper's search did not know its own answer, so a reproduction must not either.
                 known = [each for each in study.ranking() if each.number or not study.method.is_reproduction]
-                errors, rng = (
-                    np.array([each.error for each in known]),
-                    np.random.default_rng([self.seed, *numbers]),
-                )
+                errors = np.array([each.error for each in known])
+                rng = np.random.default_rng([self.seed, *numbers])
                 drawn = self.space.suggest([each.settings for each in known], errors, len(numbers), rng)
                 run(_new_trials(numbers, "guided", drawn), study.ranking()[0])
 

@@ -23,10 +23,15 @@ class Sound:
     reverb_seconds: float = 0.0
     noise: float = 0.0
     seed: int = 0
+    drift_cents: float = 0.0
+    attack_seconds: float = 0.0
 
     def render(self, performance: Score, rate: int = RATE) -> Recording:
         """Play at 22,050 Hz, and resample if asked, so that every aligner hears the same sound."""
-        samples = synthesize(performance, RATE, soundfont=self.soundfont, cents=self.cents)
+        cents = self.cents + self.drift_cents * performance.notes["start"] / max(performance.duration, 0.01)
+        samples = synthesize(
+            performance, RATE, soundfont=self.soundfont, cents=cents, attack=self.attack_seconds
+        )
         if self.reverb_seconds or self.noise:
             room_rng, noise_rng = np.random.default_rng(self.seed).spawn(2)
             samples = _in_room(samples, self.reverb_seconds, room_rng) if self.reverb_seconds else samples

@@ -113,8 +113,6 @@ def _predict(
     egobox = import_model()
     varied = np.ptp(inputs, axis=0) > 0  # egobox divides each column by its spread
     builder = egobox.Gpx.builder(corr_spec=egobox.CorrelationSpec.MATERN32, theta_n_start=1, seed=seed)
-    model, at = (
-        builder.fit(np.ascontiguousarray(inputs[:, varied]), targets),
-        np.ascontiguousarray(at[:, varied]),
-    )
+    model = builder.fit(np.ascontiguousarray(inputs[:, varied]), targets)
+    at = np.ascontiguousarray(at[:, varied])
     return model.predict(at).ravel(), np.sqrt(np.maximum(model.predict_var(at).ravel(), 1e-12))

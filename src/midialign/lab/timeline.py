@@ -1,6 +1,6 @@
 """The corruptions of time: which spans of the score are played, and when."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Span:
     start: float
     stop: float
     after_crop: bool  # reached by the paper's crop, which cuts through notes, and not by a player's jump
+    wait: float = 0.0  # seconds of other music before it
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,27 +34,43 @@ class Timeline:
     passages: tuple[Segment, ...]  # one a span, less any start of it that would come too early
     curves: tuple[np.ndarray, ...]  # see Truth.curves
     record: dict[str, Any]
+    inserted: Segment | None  # the span whose notes, mirrored, are played as other music
 
 
 def plan_timeline(score: Score, corruption: Corruption, rng: np.random.Generator) -> Timeline:
     """Draw the warp, tempo, crops and jumps."""
-    warp_rng, tempo_rng, span_rng = rng.spawn(3)  # apart, so that adjusting one leaves the others
+    warp_rng, tempo_rng, span_rng, swing_rng, insert_rng = rng.spawn(
+        5
+    )  # apart, so that adjusting one leaves the others
     length, end = max(score.duration, 0.01), float(score.notes["release"].max()) + 0.01
     grid = np.arange(0, end + TAIL_SECONDS + 1, min(_KNOT_SECONDS, max(length / 100, 0.01)))
+    halves = np.interp(
+        np.arange(0, len(score.beats.times) - 0.5, 0.5), np.arange(len(score.beats.times)), score.beats.times
+    )
+    if swung := bool(swing_rng.random() < corruption.swing):
+        grid = np.union1d(grid.round(3), halves[halves < grid[-1]].round(3))
+    delays = swung * np.interp(grid, halves[:-1], np.diff(halves) / 3 * (np.arange(len(halves) - 1) % 2))
     weights = corruption.warp_std * warp_rng.standard_normal(_WARP_TERMS)
     orders = np.arange(_WARP_TERMS)
     warp = np.cos(np.pi * np.outer(grid / length, orders)) @ (weights * np.r_[0.5, np.exp(-orders[1:])])
     pace = float(np.exp(corruption.tempo_std * tempo_rng.standard_normal()))
-    unwarped = _integral(pace * _rubato(grid, corruption.rubato, tempo_rng)[1:] * np.diff(grid))
+    unwarped = _integral(pace * _rubato(grid, corruption.rubato, tempo_rng)[1:] * np.diff(grid + delays))
     clock = warp[0] + _integral(np.maximum(np.diff(unwarped + warp), _LEAST_PACE * np.diff(grid)))
 
     spans, record = _spans(score, length, end, corruption, span_rng)
-    kept, curves = [], []
+    source = _section(score, insert_rng.uniform(0.1, 0.7), insert_rng)
+    if insert_rng.random() < corruption.insert:
+        spans = _interrupted(spans, _section(score, 0.5, insert_rng)[0], pace * (source[1] - source[0]))
+    kept, curves, inserted = [], [], None
     passages: list[Segment] = []
     removed, previous = 0.0, 0.0  # seconds taken out so far, and where in the score the last span stopped
     for span in [*spans, Span(end, grid[-1], after_crop=True)]:
         before, after = np.interp([previous, span.start], grid, unwarped if span.after_crop else clock)
-        removed += after - before
+        if span.wait:
+            inserted = Segment.through(
+                source, float(np.interp(previous, grid, clock)) - removed + np.array([0, span.wait])
+            )
+        removed += after - before - span.wait
         times = _knots(grid, previous if span.after_crop else span.start, span.stop)
         curves.append(np.stack([times, np.interp(times, grid, clock) - removed]))
         free_from = passages[-1].audio_times[-1] if passages else 0.0
@@ -65,8 +82,22 @@ def plan_timeline(score: Score, corruption: Corruption, rng: np.random.Generator
             kept.append(span)
             passages.append(Segment.through(times, played))
         previous = span.stop
-    record |= {"warp_weights": weights.tolist(), "tempo_ratio": 1 / pace}
-    return Timeline(tuple(kept), tuple(passages), tuple(curves), record)
+    record |= {"warp_weights": weights.tolist(), "tempo_ratio": 1 / pace, "swing": swung}
+    record["insert"] = inserted and inserted.second_times.tolist()
+    return Timeline(tuple(kept), tuple(passages), tuple(curves), record, inserted)
+
+
+def _interrupted(spans: list[Span], at: float, wait: float) -> list[Span]:
+    """With a wait at this time in the score, the first time that it is played."""
+    for index, span in enumerate(spans):
+        if span.start < at < span.stop:
+            return [
+                *spans[:index],
+                replace(span, stop=at),
+                Span(at, span.stop, False, wait),
+                *spans[index + 1 :],
+            ]
+    return spans
 
 
 def _integral(steps: np.ndarray) -> np.ndarray:

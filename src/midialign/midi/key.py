@@ -23,6 +23,19 @@ def moved_sharps(sharps: int, semitones: int) -> int:
     return (sharps + 7 * semitones + 5) % 12 - 5 if semitones % 12 or abs(sharps) > 7 else sharps
 
 
+def likeliest_signature(notes: np.ndarray) -> bytes:
+    """A key signature event's bytes, for notes that have none."""
+    tonic, minor = _likeliest_key(notes[notes["pitched"]])
+    return bytes([((7 * (tonic + 3 * minor) + 5) % 12 - 5) % 256, minor])
+
+
+def _likeliest_key(notes: np.ndarray) -> tuple[int, int]:
+    """The tonic's pitch class, and 1 for minor."""
+    weights = np.bincount(notes["pitch"] % 12, np.minimum(notes["end"] - notes["start"], 2), 12)
+    profiles = (_PROFILES - _PROFILES.mean(axis=1, keepdims=True)) / _PROFILES.std(axis=1, keepdims=True)
+    return divmod(int(np.argmax([np.roll(profiles, tonic, axis=1) @ weights for tonic in range(12)])), 2)
+
+
 def key_name(notes: np.ndarray, signatures: set[int], transposition: int) -> str | None:
     """The key after `transposition`, if a score has one key signature and its notes bear that out.
 
@@ -32,10 +45,7 @@ def key_name(notes: np.ndarray, signatures: set[int], transposition: int) -> str
     if len(signatures) != 1 or not len(notes):
         return None
     (sharps,) = signatures
-    weights = np.bincount(notes["pitch"] % 12, np.minimum(notes["end"] - notes["start"], 2), 12)
-    profiles = (_PROFILES - _PROFILES.mean(axis=1, keepdims=True)) / _PROFILES.std(axis=1, keepdims=True)
-    fits = [np.roll(profiles, tonic, axis=1) @ weights for tonic in range(12)]
-    tonic, minor = divmod(int(np.argmax(fits)), 2)
+    tonic, minor = _likeliest_key(notes)
     if (7 * sharps + 9 * minor - tonic) % 12:
         return None
     octave, letter = divmod(moved_sharps(sharps, transposition) + 1 + 3 * minor, 7)

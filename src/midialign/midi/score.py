@@ -24,6 +24,10 @@ from midialign.midi.timing import Beats, TempoMap, play_ticks
 if TYPE_CHECKING:
     from pretty_midi import PrettyMIDI
 
+_SUBDIVISIONS = (1, 2, 3, 4, 6, 8, 12, 16)  # of a quarter note
+_FEWEST_ONSETS, _WINDOW_ONSETS = 16, 96  # most windows must keep to the grid, and not just an introduction
+_CHANCE_CLUSTERING = 0.18  # the best of the subdivisions reaches this in a window of free playing
+
 ScoreLike: TypeAlias = "PathLike | Score | PrettyMIDI"
 
 
@@ -108,12 +112,16 @@ class Score:
     @cached_property
     def played_freely(self) -> bool:
         """Whether the notes ignore the beats, as when someone played them in without a click."""
-        onsets = np.unique(self.ticks[self.notes["on"]]) / self.tempo.ticks_per_quarter
-        if len(onsets) < 32:
+        quarters = np.unique(self.ticks[self.notes["on"]]) / self.tempo.ticks_per_quarter
+        if len(quarters) < _FEWEST_ONSETS:
             return False
-        # On a grid, the onsets' phase within the beat clusters, even if all of them are early or late.
-        clustering = np.abs(np.exp(2j * np.pi * np.outer([1, 2, 3, 4, 6], onsets)).mean(axis=1)).max()
-        return bool(clustering < 0.1 + 1.5 / np.sqrt(len(onsets)))
+        # On a grid, the onsets' phase within a subdivision clusters, even if all of them are early or late.
+        parts = [each for each in _SUBDIVISIONS if each <= max(self.tempo.ticks_per_quarter / 4, 4)]
+        phases = np.exp(2j * np.pi * np.outer(parts, quarters))
+        directions = np.exp(-1j * np.angle(phases.sum(axis=1, keepdims=True)))
+        windows = np.array_split((phases * directions).real, max(len(quarters) // _WINDOW_ONSETS, 1), axis=1)
+        clustering = np.median([each.mean(axis=1).max() for each in windows])
+        return bool(clustering < _CHANCE_CLUSTERING + 1.5 / np.sqrt(len(quarters)))
 
     def __repr__(self) -> str:
         return f"<Score {self.name!r}: {len(self.notes)} notes, {self.duration:.1f} s>"

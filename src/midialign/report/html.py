@@ -135,9 +135,8 @@ def _chunks(result: Alignment, sound: np.ndarray) -> Iterator[str]:
         chunk = sound[:, max(start - overlap, 0) : start + size + overlap]
         chunk = chunk if start else np.pad(chunk, [(0, 0), (overlap, 0)])
         midi, recording = (bare_mp3(side, _RATE, bits) for side, bits in zip(chunk, bit_rates, strict=True))
-        image = spectrogram.picture(
-            samples, start / _RATE, _CHUNK_SECONDS, pitches, cents=result.tuning_cents, power=power
-        )
+        cents = float(result.cents_at(np.array(start / _RATE + _CHUNK_SECONDS / 2)))
+        image = spectrogram.picture(samples, start / _RATE, _CHUNK_SECONDS, pitches, cents=cents, power=power)
         parts = " ".join(map(_base64, [midi, recording, spectrogram.jpeg(image)]))
         return f'<script type="text/plain" class="chunk">{parts}</script>\n'
 

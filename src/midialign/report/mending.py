@@ -16,9 +16,8 @@ def mending(result: Alignment, *, keep_key: bool) -> dict[str, Any]:
     audio, midi, options = result.audio_name, Path(result.score.name).name, result.options
     stem = Path(audio).stem
     anchors, settings = f"{stem}.anchors-{PINS_MARK}.csv", f"{stem}.settings-{PINS_MARK}.json"
-    changed = (
-        _changed_settings(result) if result.paper_score is None else None
-    )  # the paper's method takes no pins
+    # The paper's method takes no pins.
+    changed = _changed_settings(result) if result.paper_score is None else None
     values = {
         "--anchors": anchors,
         "--settings": settings if changed else None,

@@ -21,7 +21,8 @@ def findings(result: Alignment, *, written: bool = False, keep_key: bool = False
     lines = [("Verdict", f"{result.verdict}: {meaning(result)}"), ("Confidence", confidence)]
     if result.segments and (written or result.verdict != "no-match"):
         done = "the notes keep the MIDI's key" if keep_key else "the notes were transposed to it"
-        lines += [("Key", _key(result, done if written else "")), ("Tuning", _tuning(result.tuning_cents))]
+        lines += [("Key", _key(result, done if written else "")), ("Key change", _key_changes(result))]
+        lines.append(("Tuning", _tuning(result)))
         lines += [("Tempo", _tempo(result)), ("Coverage", _coverage(result)), *_structure(result)]
         if result.score.played_freely:
             lines.append(("Note", "the MIDI was played in freely, so its bars and beats are not the music's"))
@@ -81,14 +82,36 @@ def _key(result: Alignment, retiming: str) -> str:
     name, steps = result.score.key_name(result.transposition), result.transposition
     if not steps:
         return f"{name}, as in the MIDI" if name else "as in the MIDI"
-    interval = f"{abs(steps)} semitone{'s' * (abs(steps) > 1)} {'above' if steps > 0 else 'below'} the MIDI"
+    interval = _interval(steps)
     return "; ".join(filter(None, [f"{name}, {interval}" if name else interval, retiming]))
 
 
-def _tuning(cents: float) -> str:
-    whole = round(cents)
-    offset = f"{abs(whole)} cent{'s' * (abs(whole) > 1)} {'sharp' if whole > 0 else 'flat'}"
-    return f"A = {440 * 2 ** (cents / 1200):.1f} Hz, {offset}" if whole else "A = 440 Hz"
+def _interval(steps: int) -> str:
+    return f"{abs(steps)} semitone{'s' * (abs(steps) > 1)} {'above' if steps > 0 else 'below'} the MIDI"
+
+
+def _key_changes(result: Alignment) -> str:
+    return _listed(
+        [
+            f"from bar {each.bar} ({clock(each.audio_start)}) "
+            + (_interval(each.transposition) if each.transposition else "as in the MIDI")
+            for each in summary.key_changes(result)
+        ]
+    )
+
+
+def _tuning(result: Alignment) -> str:
+    def offset(cents: float) -> str:
+        whole = round(cents)
+        return (
+            f"{abs(whole)} cent{'s' * (abs(whole) > 1)} {'sharp' if whole > 0 else 'flat'}"
+            if whole
+            else "in tune"
+        )
+
+    cents, curve = result.tuning_cents, result.tuning_curve
+    median = f"A = {440 * 2 ** (cents / 1200):.1f} Hz, {offset(cents)}" if round(cents) else "A = 440 Hz"
+    return f"{median}; it drifts from {offset(curve[0])} to {offset(curve[-1])}" if curve else median
 
 
 def _tempo(result: Alignment) -> str:
@@ -121,6 +144,10 @@ def _structure(result: Alignment) -> list[tuple[str, str]]:
         ),
         ("Left out", _listed([_place(bars) for bars in uneven if not bars.times_played])),
         ("Order", _listed([bar_range(each.first_bar, each.last_bar) for each in order]) if goes_back else ""),
+        (
+            "Also fits",
+            _listed([bar_range(each.first_bar, each.last_bar) for each in summary.other_places(result)]),
+        ),
         ("No MIDI", _listed([span(start, end) for start, end in summary.gaps(result)])),
         ("Doubtful", _listed(doubts)),
         ("Not heard", _listed([part_name(parts[index], parts) for index in result.absent_parts])),

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -31,7 +31,8 @@ class Alignment:
     midi_coverage: float  # the share of the score's notes that are played at least once
     audio_duration: float
     method: str
-    tuning_cents: float = 0.0  # of the recording, against A = 440 Hz
+    tuning_cents: float = 0.0  # the recording's median, against A = 440 Hz
+    tuning_curve: tuple[float, ...] = ()  # if it drifts: cents, at even steps from its start to its end
     absent_parts: tuple[int, ...] = ()  # indices into score.parts that the recording seems to lack
     paper_score: float | None = None  # only from the paper's method; lower is better
     damage: tuple[str, ...] = ()  # what could not be read in either file, each naming its file
@@ -39,6 +40,12 @@ class Alignment:
     video_offset: float | None = None  # seconds by which the sound starts after the picture, if there is one
     version: str = VERSION  # of the midialign that aligned it
     options: dict[str, Any] = field(default_factory=dict)  # the settings and constraints of `align`, as JSON
+    alternatives: tuple[Self, ...] = ()  # for other places that fit about as well, best first
+
+    def cents_at(self, audio_times: np.ndarray) -> np.ndarray:
+        """The tuning at these times."""
+        curve = self.tuning_curve or (self.tuning_cents,)
+        return np.interp(audio_times, np.linspace(0, self.audio_duration, len(curve)), curve)
 
     @cached_property
     def transposition(self) -> int:

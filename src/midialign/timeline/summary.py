@@ -34,6 +34,15 @@ class Stretch:
     confidence: float
 
 
+@dataclass(frozen=True)
+class KeyChange:
+    """From here on, the recording has another transposition."""
+
+    audio_start: float
+    bar: int
+    transposition: int
+
+
 def summary(result: Alignment) -> dict[str, Any]:
     """The object that `align --json` prints."""
     score, tempo = result.score, typical_tempo(result)
@@ -46,6 +55,9 @@ def summary(result: Alignment) -> dict[str, Any]:
         "midi_coverage": float(result.midi_coverage),
         "transposition": int(result.transposition),
         "tuning_cents": float(result.tuning_cents),
+        "drift_cents": round(result.tuning_curve[-1] - result.tuning_curve[0]) if result.tuning_curve else 0,
+        "key_changes": [asdict(change) for change in key_changes(result)],
+        "alternatives": [asdict(place) for place in other_places(result)],
         "key": score.key_name(result.transposition),
         "tempo_bpm": tempo and round(tempo[0], 2),
         "tempo_ratio": tempo and round(tempo[1], 4),
@@ -75,6 +87,19 @@ def summary(result: Alignment) -> dict[str, Any]:
     }
 
 
+def key_changes(result: Alignment) -> list[KeyChange]:
+    notes = result.notes
+    semitones = np.array([each.transposition for each in result.segments])[notes["passage"]]
+    return [
+        KeyChange(round(float(notes["start"][row]), 3), int(notes["bar"][row]), int(semitones[row]))
+        for row in np.flatnonzero(np.diff(semitones)) + 1
+    ]
+
+
+def other_places(result: Alignment) -> list[Stretch]:
+    return [_stretch(bars) for bars in map(_bars_with_notes, result.alternatives) if len(bars)]
+
+
 def not_played_once(result: Alignment) -> list[Bars]:
     """The runs of notes that are repeated or left out."""
     counts = np.bincount(result.notes["note"], minlength=len(result.score.notes))
@@ -96,7 +121,12 @@ def not_played_once(result: Alignment) -> list[Bars]:
 def form(result: Alignment) -> list[Stretch]:
     """The passages in the order played."""
     bars = _bars_with_notes(result)
-    return [_stretch(bars[first:stop]) for first, stop in _runs(np.diff(bars["passage"]) != 0) if len(bars)]
+    jumps = np.cumsum(
+        [not result.placement.resumes(index) for index in range(len(result.segments))], dtype=int
+    )
+    breaks = np.diff(jumps[bars["passage"]]) != 0
+    breaks |= (np.diff(bars["passage"]) != 0) & (bars["start"][1:] - bars["end"][:-1] >= _GAP_SECONDS)
+    return [_stretch(bars[first:stop]) for first, stop in _runs(breaks) if len(bars)]
 
 
 def doubtful(result: Alignment) -> list[Stretch]:

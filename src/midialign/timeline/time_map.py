@@ -1,6 +1,6 @@
 """What is asked of a whole time map: looking times up, joining neighbours, and how much it covers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,11 +24,23 @@ def to_first(segments: TimeMap, second_times: ArrayLike) -> np.ndarray:
     return _look_up(second_times, [(each.second_times, each.first_times) for each in segments], 0)
 
 
-def joined(segments: TimeMap, longest_pause: float = 0.0) -> list[Segment]:
-    """Make one segment of neighbours between which the music went on at its tempo, or only paused."""
+def joined(
+    segments: TimeMap, is_pause: Callable[[float, float], bool] = lambda start, stop: False
+) -> list[Segment]:
+    """Make one segment of neighbours between which the music went on at its tempo, or only paused.
+
+    `is_pause` says whether the second version has nothing new between two of its times.
+    """
     out: list[Segment] = []
     for after in segments:
-        if out and _continues(out[-1], after, longest_pause):
+        if (
+            out
+            and out[-1].transposition == after.transposition
+            and (
+                keeps_tempo(out[-1], after)
+                or (resumes(out[-1], after) and is_pause(out[-1].second_times[-1], after.second_times[0]))
+            )
+        ):
             before = out.pop()
             new = after.first_times > before.stop
             first_times, second_times, confidences = (
@@ -40,13 +52,20 @@ def joined(segments: TimeMap, longest_pause: float = 0.0) -> list[Segment]:
     return out
 
 
-def _continues(before: Segment, after: Segment, longest_pause: float) -> bool:
+def keeps_tempo(before: Segment, after: Segment) -> bool:
+    """Whether the gap between two segments is as long as the music that they skip."""
     skipped, waited = after.start - before.stop, after.second_times[0] - before.second_times[-1]
-    if after.transposition != before.transposition or skipped <= _PAUSE_SKIPS[0] or after.stop <= before.stop:
-        return False
     late = waited - skipped * max(before, after, key=lambda each: each.stop - each.start).pace
-    slack = _SLACK_SECONDS + _SLACK_SHARE * waited
-    return -slack < late < max(slack, longest_pause * (skipped <= _PAUSE_SKIPS[1]))
+    return _goes_on(before, after) and abs(late) < _SLACK_SECONDS + _SLACK_SHARE * waited
+
+
+def resumes(before: Segment, after: Segment) -> bool:
+    """Whether the second segment takes the music up about where the first left it."""
+    return _goes_on(before, after) and after.start - before.stop <= _PAUSE_SKIPS[1]
+
+
+def _goes_on(before: Segment, after: Segment) -> bool:
+    return after.start - before.stop > _PAUSE_SKIPS[0] and after.stop > before.stop
 
 
 def main_transposition(segments: TimeMap) -> int:

@@ -5,21 +5,34 @@ from dataclasses import replace
 import numpy as np
 
 from midialign.alignment.constraints import Constraints
+from midialign.alignment.default.likelihoods import Likelihoods
 from midialign.midi.score import Score
 from midialign.timeline.segment import Segment
 from midialign.timeline.time_map import TimeMap, joined
 
 _CLOSED_SECONDS = 0.5  # a shorter gap at a jump is played through
+_BRIEF_SECONDS, _PAUSE_ATTACKS = 3.0, 0.4  # a longer gap is a pause only with fewer onsets a second than this
 _EPSILON = 1e-5
 
 
-def assembled(segments: TimeMap, score: Score, duration: float, constraints: Constraints) -> list[Segment]:
-    """Segments that rise strictly, are disjoint, and lie within the recording's `duration`."""
-    segments, out = joined(segments, longest_pause=np.inf), list[Segment]()
+def assembled(
+    segments: TimeMap, score: Score, likelihoods: Likelihoods, constraints: Constraints
+) -> list[Segment]:
+    """Segments that rise strictly, are disjoint, and lie within the recording."""
+
+    def is_pause(start: float, stop: float) -> bool:
+        attacks = likelihoods.attacks_between(start + _CLOSED_SECONDS, stop - _CLOSED_SECONDS)
+        return stop - start < _BRIEF_SECONDS or attacks < _PAUSE_ATTACKS * (stop - start)
+
+    segments, out = joined(segments, is_pause), list[Segment]()
     for index, segment in enumerate(segments):
         earliest = out[-1].second_times[-1] if out else 0.0
         is_last = index == len(segments) - 1
-        latest = duration if is_last else _first_knot(segments[index + 1], score, segment.second_times[-1])[1]
+        latest = (
+            likelihoods.duration
+            if is_last
+            else _first_knot(segments[index + 1], score, segment.second_times[-1])[1]
+        )
         start, stop = _first_knot(segment, score, earliest), _last_knot(segment, score, latest, not is_last)
         segment = segment.between(start[0], stop[0])
         segment = constraints.imposed(

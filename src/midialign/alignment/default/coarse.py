@@ -1,43 +1,37 @@
 """The coarse pass: which passages of the score are played, in what order, and roughly when."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from midialign.alignment.constraints import Constraints
+from midialign.alignment.default.coarse_costs import score_limits, transition_costs
+from midialign.alignment.default.coarse_path import CoarsePath
 from midialign.alignment.default.emissions import recording_frames, score_frames, standardized
-from midialign.alignment.default.hypotheses import ROUGH_FRAMES, Hypothesis, likely_hypotheses
+from midialign.alignment.default.hypotheses import (
+    ROUGH_FRAMES,
+    Hypothesis,
+    likely_hypotheses,
+    likely_key_changes,
+)
 from midialign.alignment.default.likelihoods import Likelihoods
 from midialign.alignment.default.settings import Settings
-from midialign.alignment.default.viterbi import NOWHERE, Path, TransitionCosts, best_path
+from midialign.alignment.default.viterbi import NOWHERE, Path, best_path
 from midialign.features.grid import FRAME_SECONDS
-from midialign.features.smoothing import rising, smoothed
+from midialign.features.smoothing import moving_mean, rising, smoothed
 from midialign.features.templates import Templates
 from midialign.timeline.segment import Segment
+from midialign.timeline.time_map import TimeMap, main_transposition
 
 _BLOCK_ROWS = 128  # of emissions at a time, which stay in the processor's cache
 _MOST_CELLS = 25e6  # past this, a coarser pass goes first, and the path keeps to a band around its path
 _BAND_SECONDS = 45.0  # the half width of that band
-_CLEAR_SCORE, _CLEAR_SECONDS = (
-    1.0,
-    12.0,
-)  # around one segment with this mean frame score, a narrow band will do
-_NEAR_SECONDS = 4.0  # of the score; a shorter jump forward costs less
-_ANCHORED_SECONDS = 6.0  # this near an anchor, jumps cost more and frames score more, so that it is no island
-_ANCHORED_JUMP_FACTOR, _ANCHORED_BONUS = 4.0, 1.0
-_FORBIDDEN = 1e5
+_CLEAR_SCORE, _CLEAR_SECONDS = 1.0, 12.0  # around one segment with this mean score, a narrow band will do
+_AVOIDED_SECONDS = 1.5  # of the score, around a place that is already known
 _SMOOTHING_SECONDS = 0.4  # evens out the path's whole steps
 _SHORTEST_ROWS = 4  # of a segment
-
-
-@dataclass(frozen=True, eq=False)
-class CoarsePath:
-    hypothesis: Hypothesis
-    segments: list[Segment]
-    score: float  # the mean over the recording, with the hypothesis's prior
-    step: float  # seconds from one frame to the next
-    frame_scores: np.ndarray  # the emission score of each frame, or 0 outside the segments
+_REST_SECONDS, _REST_WEIGHT = 0.5, 0.3  # this far from any note the score fits all thin music, so counts less
 
 
 class CoarsePass:
@@ -51,37 +45,59 @@ class CoarsePass:
         start: tuple[Segment, float] | None = None,
     ) -> None:
         """`start` is a path that is nearly right, and the half width of the band around it."""
-        self.likelihoods, self.settings, self.constraints, self.start = (
-            likelihoods,
-            settings,
-            constraints,
-            start,
-        )
+        self.likelihoods, self.settings, self.constraints = likelihoods, settings, constraints
+        self.start = start
         self._frames: dict[int, np.ndarray] = {}
 
     def rough_paths(self, templates: Templates) -> list[CoarsePath]:
         """One for each likely transposition and tempo."""
-        known = self.constraints.transposition, self.start and 1 / self.start[0].pace
+        allowed = self.constraints.transpositions(self.likelihoods.tuning_cents)
+        speed = self.start and 1 / self.start[0].pace
         likely = likely_hypotheses(
-            self.likelihoods, self._pooled(ROUGH_FRAMES), templates, self.settings, *known
+            self.likelihoods, self._pooled(ROUGH_FRAMES), templates, self.settings, allowed, speed
         )
         return [self.decode(templates, hypothesis, ROUGH_FRAMES) for hypothesis in likely]
 
-    def decode(
-        self, templates: Templates, hypothesis: Hypothesis, frames: int, rough: CoarsePath | None = None
-    ) -> CoarsePath:
-        """The best path, in steps of `frames` of the network's frames. A clear `rough` one saves work."""
-        settings, step = self.settings, frames * FRAME_SECONDS
-        written = score_frames(
-            templates.transposed(hypothesis.transposition), step * hypothesis.speed, settings
+    def with_key_changes(self, templates: Templates, rough: CoarsePath) -> CoarsePath:
+        """The rough path again, with other transpositions where they fit better."""
+        if self.start or self.constraints.transposition is not None:
+            return rough
+        heard, hypothesis = self._pooled(ROUGH_FRAMES), rough.hypothesis
+        others = likely_key_changes(heard, rough.is_doubted(), templates, hypothesis, self.settings)
+        if not others:
+            return rough
+        path = self.decode(templates, replace(hypothesis, key_changes=others), ROUGH_FRAMES)
+        main = main_transposition(path.segments)
+        used = tuple(sorted({each.transposition for each in path.segments} - {main}))
+        return (
+            replace(path, hypothesis=replace(hypothesis, transposition=main, key_changes=used))
+            if path.segments
+            else rough
         )
-        heard, written = standardized(self._pooled(frames), written, step, settings)
-        times, columns = np.arange(len(heard)) * step, written.shape[1]
-        anchored = np.zeros(len(times), bool)
-        for _, audio_time in self.constraints.anchors:
-            anchored |= np.abs(times - audio_time) < _ANCHORED_SECONDS
-        null_scores = (settings.rest_level - _ANCHORED_BONUS * anchored).astype(np.float32)[:, None]
-        centres, width = self._band(templates, hypothesis, frames, times, rough)
+
+    def decode(
+        self,
+        templates: Templates,
+        hypothesis: Hypothesis,
+        frames: int,
+        rough: CoarsePath | None = None,
+        avoided: TimeMap = (),
+    ) -> CoarsePath:
+        """The best path, in steps of `frames` of the network's frames. A clear `rough` one saves work.
+
+        The path keeps away from the segments that are `avoided`.
+        """
+        settings, step = self.settings, frames * FRAME_SECONDS
+        rolls = [
+            score_frames(templates.transposed(semitones), step * hypothesis.speed, settings)
+            for semitones in hypothesis.transpositions
+        ]
+        rests = moving_mean(rolls[0].sum(axis=0), round(_REST_SECONDS / step)) < 1e-4
+        heard, written = standardized(self._pooled(frames), rolls, step, settings)
+        times, columns = np.arange(len(heard)) * step, written.shape[2]
+        given = templates, rough, self.likelihoods, settings, self.constraints
+        null_scores, ceilings = score_limits(times, *given)
+        centres, width = self._band(templates, hypothesis, frames, times, None if avoided else rough)
         lows, highs = (np.array([centres - width, centres + width]) / step / hypothesis.speed).clip(
             0, columns - 1
         )
@@ -90,17 +106,28 @@ class CoarsePass:
             for first in range(0, len(times), _BLOCK_ROWS):
                 block = slice(first, first + _BLOCK_ROWS)
                 low, high = int(lows[block].min()), int(highs[block].max()) + 1
-                scores = heard[block] @ written[:, low:high]
+                scores = heard[block] @ written[..., low:high]
                 scores -= null_scores[block]
+                np.clip(scores, -settings.worst_fit, ceilings[block], out=scores)
+                scores[..., np.flatnonzero(rests[low:high])] *= _REST_WEIGHT
                 if self.start:  # elsewhere the band only saves work, and a block's corners may be used
                     here = np.arange(low, high)
-                    scores[(here < lows[block, None]) | (here > highs[block, None])] = -np.inf
-                yield low, np.maximum(scores, -settings.worst_fit, out=scores)
+                    scores[:, (here < lows[block, None]) | (here > highs[block, None])] = -settings.worst_fit
+                for segment in avoided:
+                    distances = np.arange(low, high) * step * hypothesis.speed - segment.to_first(
+                        times[block, None]
+                    )
+                    scores[:, np.abs(distances) < _AVOIDED_SECONDS] = -settings.worst_fit
+                yield low, scores
 
-        path = best_path(blocks(), self._costs(templates, anchored, columns, step, hypothesis.speed))
-        scores = np.einsum("rk,kr->r", heard, written[:, path.columns]) * (path.columns != NOWHERE)
+        path = best_path(blocks(), transition_costs((len(times), columns), step, hypothesis, *given))
+        scores = np.einsum("rk,rk->r", heard, written[path.layers, :, path.columns]) * (
+            path.columns != NOWHERE
+        )
         mean = path.score / len(scores) + hypothesis.log_prior
-        return CoarsePath(hypothesis, _segments(path, step, hypothesis), mean, step, scores)
+        return CoarsePath(
+            hypothesis, _segments(path, step, hypothesis), mean, templates.ends.max(), step, scores
+        )
 
     def _pooled(self, frames: int) -> np.ndarray:
         if frames not in self._frames:
@@ -131,28 +158,6 @@ class CoarsePass:
             return times * hypothesis.speed, _BAND_SECONDS
         return times, np.inf
 
-    def _costs(
-        self, templates: Templates, anchored: np.ndarray, columns: int, step: float, speed: float
-    ) -> TransitionCosts:
-        settings = self.settings
-        jump = settings.jump_price / step if self.constraints.jumps and not self.start else _FORBIDDEN
-        pins = np.full(len(anchored), NOWHERE)
-        for midi_time, audio_time in self.constraints.anchors:
-            row = min(round(audio_time / step), len(pins) - 1)
-            pins[row] = min(round(midi_time / step / speed), columns - 1)
-        times = np.arange(columns) * step * speed
-        inside = np.clip([times - templates.starts[0], templates.starts[-1] - times], 0, 1)
-        return TransitionCosts(
-            step=settings.bend_price,
-            jumps=jump * np.where(anchored, _ANCHORED_JUMP_FACTOR, 1.0),
-            near_share=settings.near_jump_share * settings.jump_price / step / jump,
-            near=_NEAR_SECONDS / step,
-            backward=settings.rewind_price,
-            starts=inside[0] * settings.edge_price / step,
-            stops=inside[1] * settings.edge_price / step,
-            pins=pins,
-        )
-
 
 def _segments(path: Path, step: float, hypothesis: Hypothesis) -> list[Segment]:
     segments = []
@@ -161,6 +166,8 @@ def _segments(path: Path, step: float, hypothesis: Hypothesis) -> list[Segment]:
         if len(rows) >= _SHORTEST_ROWS:
             columns = smoothed(path.columns[rows] - rows, _SMOOTHING_SECONDS / step) + rows
             midi_times = rising(columns, 0.01) * step * hypothesis.speed
-            segment = Segment.through(midi_times, rows * step, hypothesis.transposition)
+            segment = Segment.through(
+                midi_times, rows * step, hypothesis.transpositions[path.layers[rows[0]]]
+            )
             segments.append(segment.between(segment.start - step, segment.stop + step))
     return segments

@@ -1,7 +1,8 @@
 """How far to trust an alignment. training/calibrate.py fits the weights.
 
-Three logistic models ask, for each onset: is this the piece; if so, is this passage being played here; and
-if so, is the onset within 50 ms? The product of the three is the onset's confidence.
+Three logistic models ask, for each onset: is this the piece; if so, is this its place, to a fifth of a
+second; and if so, is the onset within 50 ms? The product of the three is the onset's confidence. The verdict
+rests on the first two, since soft music is seldom within 50 ms even when it is plainly the piece.
 """
 
 from dataclasses import dataclass
@@ -14,30 +15,42 @@ from midialign.timeline.alignment import Verdict
 from midialign.timeline.time_map import TimeMap
 
 _MATCH_SHARE, _NO_MATCH_SHARE = 0.5, 0.15  # of the recording or of the score, that the other explains
-_MATCH_CONFIDENCE = 0.7  # another song on the same three chords often reaches 0.5
-_BELIEVED_CONFIDENCE, _SPURIOUS_CONFIDENCE = 0.5, 0.15  # of a piece, and of a segment that is dropped from it
+# The least probability of the piece, and share of notes in their place.
+_MATCH_PIECE, _MATCH_PLACED = 0.8, 0.6
+_MATCH_CONFIDENCE = 0.4
+_DOUBTED = 0.3  # an onset that is less likely than this in its place is taken to be in a wrong one
+_LONGEST_DOUBTED_SECONDS = 15.0  # in a match
+_BELIEVED_PIECE = 0.5  # in which doubted repeats are dropped
 _MOST_PLAYINGS = 3  # of the same bars, that count toward explaining the recording
 
 
 @dataclass(frozen=True, eq=False)
 class Confidence:
     onsets: list[np.ndarray]  # for each segment, the probability that each onset is within 50 ms
-    overall: float  # the same, averaged over the notes
-    same_music: float  # the share of the notes whose passage is really being played
+    placed: list[np.ndarray]  # the same, that each is in its place if this is the piece
+    overall: float  # the first, averaged over the notes
+    piece: float  # the probability that this is the piece
+    same_music: float  # the share of the notes whose passage is really being played there
+    doubted_seconds: float  # of the longest stretch that seems to be in a wrong place
 
-    def spurious_segments(self) -> list[int]:
-        """In the right piece, the segments that were placed on other sounds by chance."""
-        doubted = [index for index, each in enumerate(self.onsets) if each.mean() < _SPURIOUS_CONFIDENCE]
-        return doubted if self.overall >= _BELIEVED_CONFIDENCE else []
+    @property
+    def is_believed(self) -> bool:
+        return self.piece >= _BELIEVED_PIECE
 
 
 def confidence_of(features: Features | None) -> Confidence:
     if features is None:
-        return Confidence([], 0.0, 0.0)
-    music = _logistic("piece", features.music) * _logistic("passage", features.music)
-    onsets = music * _logistic("timing", features.timing)
+        return Confidence([], [], 0.0, 0.0, 0.0, 0.0)
+    piece, placed = _logistic("piece", features.music), _logistic("passage", features.music)
+    onsets = piece * placed * _logistic("timing", features.timing)
     shares = features.shares
-    return Confidence(np.split(onsets, features.ends[:-1]), float(shares @ onsets), float(shares @ music))
+    cuts = features.ends[:-1]
+    runs = np.split(np.arange(len(placed)), np.union1d(cuts, np.flatnonzero(np.diff(placed < _DOUBTED)) + 1))
+    doubted = max((np.ptp(features.times[run]) for run in runs if placed[run[0]] < _DOUBTED), default=0.0)
+    overall, is_piece, same_music = (float(shares @ each) for each in (onsets, piece, piece * placed))
+    return Confidence(
+        np.split(onsets, cuts), np.split(placed, cuts), overall, is_piece, same_music, float(doubted)
+    )
 
 
 def _logistic(model: str, features: dict[str, np.ndarray]) -> np.ndarray:
@@ -55,6 +68,8 @@ def verdict_of(
     distinct = np.maximum(spans[:, 1] - np.maximum(spans[:, 0], reached), 0).sum()
     variety = min(1.0, _MOST_PLAYINGS * distinct / np.ptp(spans, axis=1).sum())
     explained = confidence.same_music * max(audio_coverage * variety, midi_coverage)
-    if explained >= _MATCH_SHARE and confidence.overall >= _MATCH_CONFIDENCE:
+    is_sure = confidence.piece >= _MATCH_PIECE and confidence.same_music >= _MATCH_PLACED
+    is_sure &= confidence.overall >= _MATCH_CONFIDENCE
+    if is_sure and explained >= _MATCH_SHARE and confidence.doubted_seconds < _LONGEST_DOUBTED_SECONDS:
         return "match"
     return "unsure" if explained >= _NO_MATCH_SHARE else "no-match"

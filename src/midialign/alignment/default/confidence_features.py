@@ -4,21 +4,21 @@ The fit of an alignment is held against two null models: the same path shifted i
 with each part's pitches shuffled. Constants added before a logarithm keep it finite.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from midialign.alignment.default.coarse import CoarsePath
+from midialign.alignment.default.agreement import chroma_agreement, note_agreement
+from midialign.alignment.default.coarse_path import CoarsePath
 from midialign.alignment.default.fine import Refined
 from midialign.alignment.default.likelihoods import Likelihoods
-from midialign.alignment.default.parts import FINE_SLACK, note_fits
 from midialign.features.grid import ONSET_FRAME_SECONDS
 from midialign.features.smoothing import moving_mean
-from midialign.features.templates import Templates
 
 NEAR_SECONDS = 0.05  # an onset this close to the truth counts as right
 _CONTEXTS = {"near": 6, "wide": 40}  # onsets to each side, over which features are averaged
-_FEWEST_ONSETS = 20  # calibration has hardly seen fewer, so its penalty for brevity stops growing here
+_BEST = 0.9  # the quantile that stands for the stretch that fits best
+_FEWEST_ONSETS = 5  # calibration has hardly seen fewer, so its penalty for brevity stops growing here
 _PRIOR_ONSETS = 12  # with few onsets, even a good fit may be chance
 
 Named = dict[str, np.ndarray]
@@ -30,6 +30,7 @@ class Features:
 
     music: Named  # that this stretch of the recording plays this stretch of the score
     timing: Named  # that, if so, the onset is within NEAR_SECONDS
+    times: np.ndarray  # in the recording
     shares: np.ndarray  # of the notes that are heard
     ends: np.ndarray  # the index after each segment's last onset
 
@@ -47,17 +48,28 @@ def features_of(refined: list[Refined], likelihoods: Likelihoods, path: CoarsePa
     drums = sum(each.onsets.notes.weights @ each.onsets.notes.drum for each in refined) / weights.sum()
     shares = weights / weights.sum()
     piece = {name.replace("wide", "piece"): each @ shares for name, each in music.items() if "wide" in name}
+    for name in ("chroma_correlation", "tone_lead", "coarse_fit"):
+        piece[f"best_{name}"] = np.quantile(music[f"wide_{name}"], _BEST)
+    piece["clarity"], piece["log_speed"] = likelihoods.clarity, abs(np.log(path.hypothesis.speed))
     piece["brevity"] = max(len(shares), _FEWEST_ONSETS) ** -0.5
     piece["placed_share"] = np.count_nonzero(path.frame_scores) / len(path.frame_scores)
+    piece["log_places"] = piece["brevity"] * np.log(
+        max(path.score_seconds / sum(np.ptp(each.onsets.midi_times) for each in refined), 1)
+    )
+    piece["transposed"] = piece["brevity"] * (path.hypothesis.transposition % 12 != 0)
     piece["log_segments"], piece["drum_share"] = np.log(len(refined)), drums**4
     ends = np.cumsum([len(each.times) for each in refined])
     return Features(
-        music | {name: np.full(len(shares), each) for name, each in piece.items()}, timing, shares, ends
+        music | {name: np.full(len(shares), each) for name, each in piece.items()},
+        timing,
+        np.concatenate([each.times for each in refined]),
+        shares,
+        ends,
     )
 
 
 def _of_segment(refined: Refined, likelihoods: Likelihoods, path: CoarsePath) -> tuple[Named, Named]:
-    onsets, segment, times = refined.onsets, refined.segment, refined.times
+    onsets, times = refined.onsets, refined.times
     distances = np.abs((onsets.frames[:, None] + onsets.offsets) * ONSET_FRAME_SECONDS - times[:, None])
 
     # The attacks' log-likelihood around where each onset ended up, shaped (offsets, onsets).
@@ -69,10 +81,7 @@ def _of_segment(refined: Refined, likelihoods: Likelihoods, path: CoarsePath) ->
         means = moving_mean(attacks, reach)
         return means[~is_shifted].max(axis=0) - means[is_shifted].max(axis=0)
 
-    notes = onsets.notes
-    pitched = np.where(notes.drum, 0.02, 0.1 + notes.weights)
-    own, null = (note_fits(likelihoods, each, segment, FINE_SLACK) for each in (notes, _shuffled(notes)))
-    sums = [np.bincount(onsets.of_note, pitched * each) for each in (1, *own, *np.tanh(2 * (own - null)))]
+    sums = note_agreement(refined, likelihoods)
     coarse = np.interp(
         times, np.arange(len(path.frame_scores)) * path.step, moving_mean(path.frame_scores, 2)
     )
@@ -80,13 +89,30 @@ def _of_segment(refined: Refined, likelihoods: Likelihoods, path: CoarsePath) ->
     pace = np.ptp(times) / np.ptp(onsets.midi_times)
     log_paces = np.log(np.diff(times) + 0.05) - np.log(np.diff(onsets.midi_times) * pace + 0.05)
     tempo_change = np.abs(np.diff(np.pad(log_paces, 1, "edge")))
-    rows = np.stack([*sums, coarse, uncertainty, tempo_change, np.abs(np.r_[log_paces, log_paces[-1]])])
+    similarity, correlation, fullness = chroma_agreement(refined, likelihoods)
+    rows = np.stack(
+        [
+            similarity,
+            correlation,
+            fullness,
+            *sums,
+            coarse,
+            uncertainty,
+            tempo_change,
+            np.abs(np.r_[log_paces, log_paces[-1]]),
+        ]
+    )
 
     music: Named = {}
     shrinkage = len(times) / (len(times) + _PRIOR_ONSETS)
     for context, reach in _CONTEXTS.items():
-        weight, onset, tone, onset_lead, tone_lead, frame, doubt, change, deviation = moving_mean(rows, reach)
+        similar, correlated, full, *means = moving_mean(rows, reach)
+        weight, onset, tone, onset_lead, tone_lead, frame, doubt, change, deviation = means
         local = {
+            "chroma_misfit": np.log(1.02 - similar),
+            "chroma_misfit_of_full_score": np.log(1.02 - similar) * full,
+            "chroma_correlation": np.arctanh(0.95 * shrinkage * correlated),
+            "fullness": full,
             "onset_fit": shrinkage * np.arcsinh(onset / weight),
             "tone_fit": shrinkage * np.arcsinh(tone / weight),
             "coarse_fit": shrinkage * np.arcsinh(frame),
@@ -112,11 +138,3 @@ def _of_segment(refined: Refined, likelihoods: Likelihoods, path: CoarsePath) ->
         "at_edge": np.exp(-inward),
         "near_edge": np.exp(-inward / 8),
     }
-
-
-def _shuffled(notes: Templates) -> Templates:
-    """The same rhythm, with each part's pitches shuffled. A song that is merely alike fits these as well."""
-    order = np.lexsort((np.random.default_rng(0).random(len(notes.parts)), notes.parts))
-    pitches = notes.pitches.copy()
-    pitches[np.argsort(notes.parts, kind="stable")] = notes.pitches[order]
-    return replace(notes, pitches=np.where((pitches - notes.pitches) % 12, pitches, pitches + 2))

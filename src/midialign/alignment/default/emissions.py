@@ -49,16 +49,16 @@ def score_frames(templates: Templates, step: float, settings: Settings) -> np.nd
 
 
 def standardized(
-    heard: np.ndarray, roll: np.ndarray, step: float, settings: Settings
+    heard: np.ndarray, rolls: list[np.ndarray], step: float, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Factors (rows, k) and (k, columns), whose product has rows of mean 0 and a deviation near 1."""
-    used = np.flatnonzero(roll.any(axis=1))
-    heard, roll = heard[used], roll[used]
-    roll -= roll.mean(axis=1, keepdims=True)
-    sample = roll[:, :: roll.shape[1] // _SAMPLED_COLUMNS + 1].T @ heard
-    variances = np.einsum("cr,cr->r", sample, sample)[None] / len(sample)
+    """Factors (rows, k) and (rolls, k, columns). Their products have rows of mean 0 and deviation near 1."""
+    used = np.flatnonzero(np.any([roll.any(axis=1) for roll in rolls], axis=0))
+    heard, written = heard[used], np.stack([roll[used] for roll in rolls])
+    written -= written.mean(axis=2, keepdims=True)
+    sample = heard.T @ written[..., :: written.shape[2] // _SAMPLED_COLUMNS + 1]
+    variances = np.square(sample).mean(axis=2).max(axis=0)
     local = (
         moving_mean(variances, round(settings.steady_seconds / step)) + _QUIETEST * variances.mean() + 1e-4
     )
     heard *= (local / local.mean()) ** (-settings.evenness / 2) / np.sqrt(local.mean())
-    return heard.T, roll
+    return heard.T, written

@@ -1,6 +1,6 @@
 """The fine pass: each onset onto its attack, as far as a steady tempo allows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from midialign.alignment.default.kalman import TempoCurve, fit_tempo_curve
 from midialign.alignment.default.likelihoods import Likelihoods
 from midialign.alignment.default.onsets import Onsets, onsets_of, played_notes
 from midialign.alignment.default.settings import Settings
+from midialign.alignment.default.steady import steadied, trend_of
 from midialign.features.grid import ONSET_FRAME_SECONDS
 from midialign.features.smoothing import rising
 from midialign.features.templates import Templates
@@ -23,6 +24,10 @@ _LEAST_SCALE = 0.4  # of a transition, in onset frames, since times are rounded 
 _LEAST_PRECISION = 0.03  # of a measurement, in onset frames to the power of -2
 _RUBATO_MARGIN = 1.5  # widens the transitions of a piece that is not steady beyond what the last round showed
 _FASTEST = 8.0  # seconds of the score in a second of the recording, between two onsets
+_SHORTEST_STEADY_SECONDS, _STEADY_REACH_SECONDS = 12.0, 0.6
+_SLIP_DEVIATION = 0.03  # seconds, of an onset from the steady curve that it was put back on
+# In log-likelihood over the curve's time, and the least distance from it.
+_CLEAR_LEAD, _CLEAR_SECONDS = 1.5, 0.03
 _EPSILON = 1e-4
 
 
@@ -35,6 +40,7 @@ class Refined:
     onsets: Onsets
     posteriors: np.ndarray  # over the onsets' offsets
     curve: TempoCurve
+    slipped: np.ndarray  # whether each onset was put back on a steady curve, near which it must stay
 
     def with_confidences(self, confidences: np.ndarray) -> Segment:
         """The segment from its first note to its last, with a confidence for each onset."""
@@ -52,11 +58,25 @@ class FinePass:
         reach = max(round(reach_seconds / ONSET_FRAME_SECONDS), 1)
         return onsets_of(*self._logs, notes, segment, reach, self.settings)
 
-    def without_sudden_changes(self, refined: Refined) -> Segment:
+    def is_steady(self, curve: TempoCurve) -> bool:
+        return curve.drift <= self.settings.steady_looseness
+
+    def without_slips(self, refined: Refined) -> Refined:
         """In a steady piece a sudden change is likely our own slip, so the next round must find it anew."""
-        if refined.curve.drift > self.settings.steady_looseness:
-            return refined.segment
-        return _through(refined.segment, refined.onsets, rising(refined.curve.smooth_times, _EPSILON))
+        onsets, times = refined.onsets, refined.times
+        if np.ptp(times) > _SHORTEST_STEADY_SECONDS and not self.constraints.anchors_in(refined.segment):
+            trend = trend_of(refined.segment)
+            steady = steadied(trend, self.onsets(onsets.notes, trend, _STEADY_REACH_SECONDS), times)
+            if (slipped := ~np.isnan(steady)).any():
+                observed, variances = self._observe(onsets, refined.posteriors)
+                observed = np.where(slipped, steady, observed)
+                variances = np.where(slipped, _SLIP_DEVIATION**2, variances)
+                curve = fit_tempo_curve(onsets.midi_times, observed, variances, refined.curve)
+                times = rising(np.where(slipped, steady, times), _EPSILON)
+                refined = replace(refined, curve=curve, slipped=slipped)
+        if self.is_steady(refined.curve):
+            times = rising(refined.curve.smooth_times, _EPSILON)
+        return replace(refined, segment=_through(refined.segment, onsets, times), times=times)
 
     def refine(
         self, templates: Templates, segment: Segment, reach_seconds: float, before: Refined | None
@@ -66,8 +86,12 @@ class FinePass:
         onsets = self.onsets(played_notes(templates, segment), segment, reach_seconds)
         candidates = (onsets.frames[:, None] + onsets.offsets) * ONSET_FRAME_SECONDS
         rounding = onsets.audio_times / ONSET_FRAME_SECONDS - onsets.frames
+        slipped = np.zeros(len(candidates), bool)
+        if before:
+            slipped = np.interp(onsets.midi_times, before.onsets.midi_times, before.slipped, 0, 0) > 0
         posteriors = forward_backward(
             settings.sharpness * (onsets.attacks + onsets.holds)
+            - np.outer(slipped, 0.5 * (onsets.offsets * ONSET_FRAME_SECONDS / _SLIP_DEVIATION) ** 2)
             + self.constraints.log_prior(segment, onsets.midi_times, candidates),
             np.diff(onsets.frames, prepend=0),
             np.diff(rounding, prepend=0),
@@ -76,10 +100,16 @@ class FinePass:
         observed, variances = self._observe(onsets, posteriors)
         curve = fit_tempo_curve(onsets.midi_times, observed, variances, before.curve if before else None)
         followed = settings.follow_share * curve.jitter_var / (curve.jitter_var + variances)
-        times = rising(
-            curve.times + followed * (observed - curve.times), np.diff(onsets.midi_times) / _FASTEST
+        times = curve.times + followed * (observed - curve.times)
+        # A clear attack that the curve misses is the player's doing: a fermata, or a note held back.
+        rows = np.arange(len(times))
+        leads = onsets.attacks_at(rows, observed) - onsets.attacks_at(rows, times)
+        is_clear = (
+            (leads > _CLEAR_LEAD) & (np.abs(observed - times) > _CLEAR_SECONDS) & (not self.is_steady(curve))
         )
-        return Refined(_through(segment, onsets, times), times, onsets, posteriors, curve)
+        times = np.where(is_clear | (np.abs(times - onsets.audio_times) > reach_seconds), observed, times)
+        times = rising(times, np.diff(onsets.midi_times) / _FASTEST)
+        return Refined(_through(segment, onsets, times), times, onsets, posteriors, curve, slipped)
 
     def _transition_scales(self, onsets: Onsets, before: Refined | None) -> np.ndarray:
         """Seconds by which each onset's offset may well differ from the one before."""
@@ -87,7 +117,7 @@ class FinePass:
         loose = settings.looseness * np.sqrt(gaps * (1 + gaps))
         if before is None:
             return loose
-        if before.curve.drift <= settings.steady_looseness:
+        if self.is_steady(before.curve):
             return settings.settled_share * loose
         seen = np.interp(onsets.midi_times, before.onsets.midi_times, before.curve.step_deviations)
         return _RUBATO_MARGIN * np.minimum(loose, settings.settled_share * loose + seen)

@@ -1,5 +1,6 @@
 """Hypotheses of the transposition and the overall tempo, from the best diagonals through short probes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +10,19 @@ from midialign.alignment.default.likelihoods import Likelihoods
 from midialign.alignment.default.settings import Settings
 from midialign.compiled import kernel
 from midialign.features.grid import FRAME_SECONDS, PITCHES
+from midialign.features.smoothing import moving_mean
 from midialign.features.templates import Templates
 
 ROUGH_FRAMES = 4  # of the network's, in one frame here and in the first coarse pass
-_SPEEDS = 2 ** np.linspace(-1.25, 1.25, 27)
+_SPEEDS = 2 ** (np.arange(-13, 14) / 10.4)
+_SLOW_SPEEDS = 2 ** (np.arange(-19, -13) / 10.4)  # for a clip, which may be all ritardando
 _PROBE_STEPS, _PROBES = 32, 10  # a probe lasts six seconds, in which rubato hardly bends the path
 _MOST_HYPOTHESES = 4
+_SHORT_SECONDS, _MOST_BREVITY = 40.0, 3.0
 _SAME_SPEED_STEPS = 4  # neighbours in _SPEEDS that the coarse pass's own steps can follow
+_NEAR_SPEEDS = 2 ** np.array([-0.1, 0, 0.1])
+_MOST_KEY_PROBES, _MOST_KEY_CHANGES = 24, 3
+_KEY_RANK, _LEAST_KEY_LEAD = 4, 0.6  # a candidate's fits must exceed each probe's fourth best by this in all
 _WRITTEN_MARGINS = 3  # the file as written is tried unless it is this many `rival_margin`s behind
 
 
@@ -24,6 +31,16 @@ class Hypothesis:
     transposition: int
     speed: float  # MIDI seconds in a second of the recording
     log_prior: float  # in z-scores; 0 for the written key and tempo, and otherwise less
+    key_changes: tuple[int, ...] = ()  # other transpositions that some passages may have
+
+    @property
+    def transpositions(self) -> tuple[int, ...]:
+        return (self.transposition, *self.key_changes)
+
+
+def brevity(likelihoods: Likelihoods) -> float:
+    """1, or more for a short recording, which fits any long score somewhere. Priors and jumps weigh so."""
+    return float(np.clip(_SHORT_SECONDS / likelihoods.duration, 1, _MOST_BREVITY))
 
 
 def likely_hypotheses(
@@ -31,67 +48,85 @@ def likely_hypotheses(
     heard: np.ndarray,
     templates: Templates,
     settings: Settings,
-    known_transposition: int | None,
+    allowed: Sequence[int],
     known_speed: float | None,
 ) -> list[Hypothesis]:
     """The best first, and any that are nearly as good. `heard` has steps of ROUGH_FRAMES frames."""
-    transpositions = np.arange(-6, 6) if known_transposition is None else np.array([known_transposition])
-    transpositions = (
-        transpositions[np.abs(transpositions).argmin()][None] if templates.drum.all() else transpositions
+    transpositions = np.array([min(allowed, key=abs)] if templates.drum.all() else allowed)
+    short = brevity(likelihoods)
+    speeds = (
+        np.r_[_SLOW_SPEEDS[: len(_SLOW_SPEEDS) * (short > 2)], _SPEEDS]
+        if known_speed is None
+        else np.array([known_speed])
     )
-    speeds = _SPEEDS if known_speed is None else np.array([known_speed])
-    fits = _line_fits(
-        heard, score_frames(templates, ROUGH_FRAMES * FRAME_SECONDS, settings), transpositions, speeds
-    )
+    roll = score_frames(templates, ROUGH_FRAMES * FRAME_SECONDS, settings)
+    # A recording much longer than the score gets more probes, and only the best of them count.
+    steps, length = heard.shape[1], min(_PROBE_STEPS, heard.shape[1])
+    count = min(_PROBES * max(1, steps // (2 * roll.shape[1])), 2 * steps // length)
+    starts = np.linspace(0, steps - length, count + 2)[1:-1].astype(int)
+    fits = np.sort(_probe_fits(heard, starts, roll, transpositions, speeds))[..., -_PROBES:].mean(axis=2)
     fits += settings.profile_weight * _profile_fits(likelihoods, templates, transpositions)[:, None]
-    log_priors = -settings.written_key_bonus * (transpositions != 0)[
+    log_priors = -short * settings.written_key_bonus * (transpositions != 0)[
         :, None
     ] - settings.written_tempo_pull * np.abs(np.log2(speeds))
     fits += log_priors
 
     found: list[Hypothesis] = []
     best = fits.max()
-    while len(found) < _MOST_HYPOTHESES and fits.max() >= best - settings.rival_margin:
+    while len(found) < short * _MOST_HYPOTHESES and fits.max() >= best - short * settings.rival_margin:
         row, column = divmod(int(fits.argmax()), len(speeds))
         found.append(
             Hypothesis(int(transpositions[row]), float(speeds[column]), float(log_priors[row, column]))
         )
         fits[row, max(column - _SAME_SPEED_STEPS, 0) : column + _SAME_SPEED_STEPS + 1] = -np.inf
     # The probes may have fallen on silence or on drums, so the file as written gets its chance.
-    row, column = int(np.abs(transpositions).argmin()), len(speeds) // 2
+    row, column = int(np.abs(transpositions).argmin()), int(np.abs(np.log(speeds)).argmin())
     if fits[row, column] >= best - _WRITTEN_MARGINS * settings.rival_margin:
         found.append(Hypothesis(int(transpositions[row]), 1.0, float(log_priors[row, column])))
     return found
 
 
-def _line_fits(
-    heard: np.ndarray, roll: np.ndarray, transpositions: np.ndarray, speeds: np.ndarray
+def likely_key_changes(
+    heard: np.ndarray, doubted: np.ndarray, templates: Templates, hypothesis: Hypothesis, settings: Settings
+) -> tuple[int, ...]:
+    """The other transpositions that fit the `doubted` steps of the recording as well as the main one."""
+    starts = np.arange(0, heard.shape[1] - _PROBE_STEPS + 1, _PROBE_STEPS)
+    starts = starts[moving_mean(doubted, _PROBE_STEPS // 2)[starts + _PROBE_STEPS // 2] > 0.5]
+    if not len(starts) or templates.drum.all():
+        return ()
+    starts = starts[:: -(-len(starts) // _MOST_KEY_PROBES)]
+    transpositions = hypothesis.transposition + np.array([0, 1, 2, 3, 4, 5, 6, -5, -4, -3, -2, -1])
+    roll = score_frames(templates, ROUGH_FRAMES * FRAME_SECONDS, settings)
+    fits = _probe_fits(heard, starts, roll, transpositions, hypothesis.speed * _NEAR_SPEEDS).max(axis=1)
+    leads = np.maximum(fits - np.sort(fits, axis=0)[-_KEY_RANK], 0).sum(axis=1)[1:]
+    best = np.argsort(-leads)[:_MOST_KEY_CHANGES]
+    return tuple(transpositions[1:][best[leads[best] > max(_LEAST_KEY_LEAD, leads.max() / 4)]].tolist())
+
+
+def _probe_fits(
+    heard: np.ndarray, starts: np.ndarray, roll: np.ndarray, transpositions: np.ndarray, speeds: np.ndarray
 ) -> np.ndarray:
-    """(transpositions, speeds): how well probes of the recording fit somewhere in the roll, in z-scores."""
-    steps = heard.shape[1]
-    length = min(_PROBE_STEPS, steps)
-    # A recording much longer than the score gets more probes, and only the best of them count.
-    count = min(_PROBES * max(1, steps // (2 * roll.shape[1])), 2 * steps // length)
-    starts = np.linspace(0, steps - length, count + 2)[1:-1].astype(int)
+    """(transpositions, speeds, starts): how well each probe fits somewhere in the roll, in z-scores."""
+    length = min(_PROBE_STEPS, heard.shape[1])
     probes = np.hstack([heard[:, start : start + length] for start in starts])
     roll = np.pad(roll - roll.mean(axis=1, keepdims=True), ((0, 0), (length // 2, int(length * speeds[-1]))))
 
     # In chroma, a transposition is a rotation. Drums do not take part in it.
     chroma = np.log(_chroma(np.exp(probes)) / (PITCHES // 12))
     expected = np.vstack([_chroma(roll).reshape(24, -1), roll[2 * PITCHES :]])
-    fits, spread = np.empty((len(transpositions), len(speeds))), 0.0
+    fits, spread = np.empty((len(transpositions), len(speeds), len(starts))), 0.0
     for row, semitones in enumerate(transpositions):
         rotated = np.vstack([np.roll(chroma, -semitones, axis=1).reshape(24, -1), probes[2 * PITCHES :]])
         similar = rotated.T @ expected
         spread += similar[:, ::7].std() / len(transpositions)
-        fits[row] = np.sort(_best_lines(similar, speeds, length))[:, -_PROBES:].mean(axis=1) / length
+        fits[row] = _best_lines(similar, speeds, length) / length
     return fits / (spread + 1e-6)
 
 
 def _profile_fits(likelihoods: Likelihoods, templates: Templates, transpositions: np.ndarray) -> np.ndarray:
     """For each transposition, the correlation of the two sides' mean chroma, from -1 to 1."""
     lengths = (templates.ends - templates.starts) * templates.weights * ~templates.drum
-    profiles = np.sqrt([likelihoods.mean_chroma, np.bincount(templates.bins % 12, lengths, 12)])
+    profiles = np.sqrt([likelihoods.chroma.mean(axis=1), np.bincount(templates.bins % 12, lengths, 12)])
     profiles -= profiles.mean(axis=1, keepdims=True)
     heard, written = profiles / (np.linalg.norm(profiles, axis=1, keepdims=True) + 1e-9)
     return np.array([heard @ np.roll(written, semitones) for semitones in transpositions])

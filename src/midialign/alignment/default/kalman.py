@@ -38,10 +38,8 @@ def fit_tempo_curve(
     midi_times: np.ndarray, observed: np.ndarray, variances: np.ndarray, earlier: TempoCurve | None = None
 ) -> TempoCurve:
     """TempoCurve recording times to `midi_times`, given a measurement of each and its variance."""
-    intervals, levels = (
-        np.diff(midi_times, prepend=midi_times[0]),
-        earlier.levels if earlier else _FIRST_LEVELS,
-    )
+    intervals = np.diff(midi_times, prepend=midi_times[0])
+    levels = earlier.levels if earlier else _FIRST_LEVELS
     weights = process_scales = ones = np.ones(len(intervals))
     for _ in range(_ROUNDS):
         levels = _likeliest(levels, intervals, observed, variances, weights, process_scales)
@@ -134,10 +132,8 @@ def _kalman_filter(
             deviance, product = deviance - np.log(product), 1.0
         time, pace = time + time_var * precision * error, pace + cross * precision * error
         pace_var -= cross * cross * precision
-        time_var, cross = (
-            time_var * observation_var[index] * precision,
-            cross * observation_var[index] * precision,
-        )
+        time_var = time_var * observation_var[index] * precision
+        cross = cross * observation_var[index] * precision
     return -0.5 * (deviance - np.log(product))
 
 
@@ -155,12 +151,10 @@ def kalman_smooth(
     This is de Jong's smoother; r, N and L are named as is usual for it.
     """
     count = len(intervals)
-    steps, times, posterior_var, break_scores = (
-        np.empty((count, 5)),
-        np.empty(count),
-        np.empty(count),
-        np.empty(count),
-    )
+    steps = np.empty((count, 5))
+    times = np.empty(count)
+    posterior_var = np.empty(count)
+    break_scores = np.empty(count)
     _kalman_filter(intervals, observed, observation_var, tempo_var, timing_var, process_scales, steps)
     r0, r1, n00, n01, n11 = 0.0, 0.0, 0.0, 0.0, 0.0
     for index in range(count - 1, -1, -1):
@@ -168,10 +162,8 @@ def kalman_smooth(
         time, time_var, cross, error, precision = step[0], step[1], step[2], step[3], step[4]
         l00, l10 = 1 - time_var * precision, -cross * precision
         r0 = error * precision + l00 * r0 + l10 * r1
-        n00, n01 = (
-            precision + l00 * l00 * n00 + 2 * l00 * l10 * n01 + l10 * l10 * n11,
-            l00 * n01 + l10 * n11,
-        )
+        n00 = precision + l00 * l00 * n00 + 2 * l00 * l10 * n01 + l10 * l10 * n11
+        n01 = l00 * n01 + l10 * n11
         times[index] = time + time_var * r0 + cross * r1
         posterior_var[index] = max(
             time_var - time_var**2 * n00 - 2 * time_var * cross * n01 - cross**2 * n11, 0.0

@@ -19,6 +19,7 @@ from midialign.features.grid import ANY_ONSET, FRAME_SECONDS, OVERSAMPLING, PITC
 
 # Floors under the mean probabilities, so that what a recording never plays is not mistaken for rare.
 _TONE_FLOOR, _ONSET_FLOOR, _DRUM_FLOOR = 3e-3, 2e-4, 2e-3
+_FRAMES_AN_ONSET = 1.75  # the area under the network's target for one onset
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +28,24 @@ class Likelihoods:
 
     tones: np.ndarray
     onsets: np.ndarray
-    mean_chroma: np.ndarray  # how much each of the twelve pitch classes sounds, from LOWEST_PITCH
+    chroma: np.ndarray  # (12, frames): how much each pitch class sounds, from LOWEST_PITCH
+    clarity: float  # the mean probability of the tones that are heard; high where they stand out of the mix
+    duration: float
+    tuning_cents: np.ndarray
+    attacks: np.ndarray  # (frames,): the expected number of onsets of any kind
 
     @classmethod
     def of(cls, activations: Activations, settings: Settings) -> "Likelihoods":
         tones, onsets = _probabilities(activations.tones), _probabilities(activations.onsets)
-        mean_chroma = tones.mean(axis=1).reshape(-1, 12).sum(axis=0)
+        chroma = tones.reshape(PITCHES // 12, 12, -1).sum(axis=0)
+        attacks = onsets[ANY_ONSET].reshape(-1, OVERSAMPLING).sum(axis=1) / _FRAMES_AN_ONSET
+        clarity = float(np.vdot(tones, tones) / (chroma.sum() + 1e-6))
         _pitch_ratios(tones, _TONE_FLOOR, settings)
         _pitch_ratios(onsets[:PITCHES], _ONSET_FLOOR, settings)
         drums = onsets[PITCHES:]
         drums *= (1 - settings.doubt) / (drums.mean(axis=1, keepdims=True) + _DRUM_FLOOR)
         drums += settings.doubt
-        return cls(tones, onsets, mean_chroma)
+        return cls(tones, onsets, chroma, clarity, activations.duration, activations.tuning_cents, attacks)
 
     def pooled(self, frames: int) -> np.ndarray:
         """(ROWS, steps) of log ratios, with step n centred on frame n * `frames`."""
@@ -47,9 +54,10 @@ class Likelihoods:
         _pool(self.onsets, frames * OVERSAMPLING, frames * OVERSAMPLING, out[PITCHES:])
         return np.log(out, out=out)
 
-    @property
-    def seconds(self) -> float:
-        return self.tones.shape[1] * FRAME_SECONDS
+    def attacks_between(self, start: float, stop: float) -> float:
+        return float(
+            self.attacks[max(round(start / FRAME_SECONDS), 0) : max(round(stop / FRAME_SECONDS), 0)].sum()
+        )
 
 
 def _probabilities(log_odds: np.ndarray) -> np.ndarray:

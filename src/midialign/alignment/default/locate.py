@@ -5,7 +5,8 @@ them away first keeps them out of the result, and out of what is learned about k
 """
 
 from midialign.alignment.constraints import Constraints
-from midialign.alignment.default.coarse import CoarsePass, CoarsePath
+from midialign.alignment.default.coarse import CoarsePass
+from midialign.alignment.default.coarse_path import CoarsePath
 from midialign.alignment.default.likelihoods import Likelihoods
 from midialign.alignment.default.settings import Settings
 from midialign.features.activations import Activations

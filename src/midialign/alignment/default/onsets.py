@@ -31,6 +31,18 @@ class Onsets:
     def offsets(self) -> np.ndarray:
         return np.arange(self.attacks.shape[1]) - self.attacks.shape[1] // 2
 
+    def attacks_at(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """Of these onsets, at these times of the recording."""
+        return self.attacks[rows, self._columns(rows, times)]
+
+    def emissions_at(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The same, with the held notes."""
+        return self.attacks_at(rows, times) + self.holds[rows, self._columns(rows, times)]
+
+    def _columns(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+        offsets = np.rint(times / ONSET_FRAME_SECONDS).astype(int) - self.frames[rows] - self.offsets[0]
+        return offsets.clip(0, self.attacks.shape[1] - 1)
+
 
 def played_notes(templates: Templates, segment: Segment) -> Templates:
     """The notes of a segment, in its key."""

@@ -9,11 +9,16 @@ from midialign.features.grid import FRAME_SECONDS, ONSET_FRAME_SECONDS, PITCHES
 from midialign.features.templates import Templates
 from midialign.midi.score import Score
 from midialign.timeline.segment import Segment
-from midialign.timeline.time_map import TimeMap
+from midialign.timeline.time_map import TimeMap, main_transposition
 
 COARSE_SLACK, FINE_SLACK = 8, 2  # onset frames by which a note may be off, after each pass
 _PRIOR_NOTES = 6  # a part with few notes is taken to be like the others
+_PRIOR_PRESENCE = 2.0  # in log-likelihood; a few notes are not enough to call a part absent
+_DOUBLING_SECONDS = 0.1
 _LEAST_GAIN = 0.03
+_WIDEST_TRANSPOSITION = 24
+_OCTAVE_MARGIN, _PRIOR_OCTAVE_NOTES = 0.1, 10  # of the mean log-likelihood ratio, to leave the written octave
+_OCTAVE_MAJORITY = 0.6
 _TONE_PROBES = (0.3, 0.6)  # shares of a note's length at which it must sound
 
 
@@ -36,20 +41,77 @@ def reweighted(
     return templates.weighted(np.clip(gains / gains[templates.parts].max(), _LEAST_GAIN, 1))
 
 
+def in_heard_octaves(
+    likelihoods: Likelihoods, templates: Templates, segments: TimeMap
+) -> tuple[int, Templates]:
+    """The whole octaves, in semitones, that the recording lies above a coarse path's transposition.
+
+    The templates come back with each part that is played in another octave than the rest moved there.
+    """
+    main = main_transposition(segments)
+    shifts = np.array([each for each in range(-24, 25, 12) if abs(main + each) <= _WIDEST_TRANSPOSITION])
+    pitched = templates.pitched()
+    sums, counts = zip(
+        *(
+            _part_sums(
+                likelihoods, pitched.transposed(each), segments, COARSE_SLACK, templates.parts.max() + 1
+            )
+            for each in shifts
+        ),
+        strict=True,
+    )
+    fits = np.array(sums) / (counts[0] + _PRIOR_OCTAVE_NOTES)  # (shifts, parts)
+    best = (fits - _OCTAVE_MARGIN * (shifts != 0)[:, None]).argmax(axis=0)
+    # A part votes by how clearly it is heard, and dense parts no more than sparse ones.
+    votes = np.bincount(best, np.maximum(fits.max(axis=0), 0) * np.sqrt(counts[0]), len(shifts))
+    whole = votes.argmax() if votes.max() > _OCTAVE_MAJORITY * votes.sum() else np.flatnonzero(shifts == 0)[0]
+    own = shifts[(fits - _OCTAVE_MARGIN * (shifts != shifts[whole])[:, None]).argmax(axis=0)]
+    return int(shifts[whole]), templates.transposed((own - shifts[whole])[templates.parts])
+
+
 def absent_parts(
     likelihoods: Likelihoods, score: Score, segments: TimeMap, settings: Settings
 ) -> tuple[int, ...]:
     """The indices of the parts that the recording seems to lack."""
-    fits = _part_fits(likelihoods, Templates.of(score.notes), segments, FINE_SLACK)
-    return tuple(np.flatnonzero(fits < settings.absent_threshold).tolist())
+    templates = Templates.of(score.notes)
+    count = templates.parts.max() + 1
+    sums, counts = _part_sums(likelihoods, templates.only(~_doubled(templates)), segments, FINE_SLACK, count)
+    return tuple(np.flatnonzero((sums + _PRIOR_PRESENCE) < settings.absent_threshold * counts).tolist())
+
+
+def _doubled(templates: Templates) -> np.ndarray:
+    """Whether another part has each note's pitch class just then, so that hearing it says nothing."""
+    first, stop = (
+        np.rint(each / _DOUBLING_SECONDS).astype(int) for each in (templates.starts, templates.ends)
+    )
+    rows = np.where(templates.drum, templates.bins - PITCHES + 12, templates.bins % 12)
+    middle, doubled = (first + stop) // 2, np.zeros(len(rows), bool)
+    for row in np.unique(rows):
+        notes = np.flatnonzero(rows == row)
+        # Times in separate ranges for each part give the count of a part's own notes in the same two
+        # searches.
+        counts = [
+            np.searchsorted(np.sort(first[notes] + shift), middle[notes] + shift, "right")
+            - np.searchsorted(np.sort(stop[notes] + shift), middle[notes] + shift)
+            for shift in (0, templates.parts[notes] * (stop.max() + 1))
+        ]
+        doubled[notes] = counts[0] > counts[1]
+    return doubled
 
 
 def _part_fits(likelihoods: Likelihoods, templates: Templates, segments: TimeMap, slack: int) -> np.ndarray:
     """The mean log-likelihood ratio of each part's notes. It is positive for a part that is heard."""
-    count = templates.parts.max() + 1
+    sums, counts = _part_sums(likelihoods, templates, segments, slack, templates.parts.max() + 1)
+    return (sums + _PRIOR_NOTES * sums.sum() / max(counts.sum(), 1)) / (counts + _PRIOR_NOTES)
+
+
+def _part_sums(
+    likelihoods: Likelihoods, templates: Templates, segments: TimeMap, slack: int, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each of `count` parts, the summed log-likelihood ratio of its played notes, and their number."""
     sums, counts = np.zeros(count), np.zeros(count)
     for segment in segments:
         played = played_notes(templates, segment)
         sums += np.bincount(played.parts, note_fits(likelihoods, played, segment, slack).mean(axis=0), count)
         counts += np.bincount(played.parts, minlength=count)
-    return (sums + _PRIOR_NOTES * sums.sum() / max(counts.sum(), 1)) / (counts + _PRIOR_NOTES)
+    return sums, counts

@@ -42,6 +42,8 @@ class Settings:
     rewind_price: float = _tunable(0.4, 0.0, 1.5)  # for each second jumped back; keeps off copies of a riff
     edge_price: float = _tunable(1.5, 0.0, 6.0)  # for starting or stopping in the middle of the MIDI
     rest_level: float = _tunable(0.25, -0.3, 1.2)  # music that fits worse is taken as not in the MIDI
+    repeat_share: float = _tunable(0.4, 0.0, 0.9)  # the same for a repeat, as a share of the typical score
+    key_change_price: float = _tunable(5.0, 0.0, 15.0)  # on top of the pause or jump at which the key changes
 
     # Parts, by the mean log-likelihood ratio of their notes
     part_threshold: float = _tunable(0.15, -0.6, 0.8)  # those with less fade out

@@ -29,10 +29,8 @@ def _time_signatures(source: Source, grid: Grid) -> list[tuple[int, bytes]]:
     counts = np.diff(np.r_[grid.bar_starts, len(grid.times) - 1])
     signatures, current = [], b""
     for row, count in zip(grid.bar_starts.tolist(), counts.tolist(), strict=True):
-        metre, original = (
-            bytes([count, int(grid.denominators[row]).bit_length() - 1]),
-            grid.original_rows[row],
-        )
+        metre = bytes([count, int(grid.denominators[row]).bit_length() - 1])
+        original = grid.original_rows[row]
         own = stated.get(score.beats.ticks[original], b"") if original >= 0 else b""
         if own[:2] == metre:
             signatures.append((row, own[:4]))

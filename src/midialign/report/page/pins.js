@@ -3,6 +3,16 @@
 const placeName = ({ bar, beat }) =>
   beat === 1 ? `Bar ${bar}` : `Bar ${bar}, beat ${Number(beat.toFixed(2))}`;
 
+const isAfter = (pin, other) => (pin.bar - other.bar || pin.beat - other.beat) > 0;
+const SAME_PLAYING_SECONDS = 6; // a pin further than this from every playing of its bar marks another
+
+/** Which playing of its bar a pin belongs to: the row in `data.bars`, or else a stretch of the recording. */
+function playingOf({ bar, time }) {
+  const distance = (row) => (data.bars.bar[row] === bar ? Math.abs(data.bars.start[row] - time) : Infinity);
+  const nearest = data.bars.bar.reduce((best, _, row) => (distance(row) < distance(best) ? row : best), 0);
+  return distance(nearest) < SAME_PLAYING_SECONDS ? nearest : `at ${Math.round(time / SAME_PLAYING_SECONDS / 2)}`;
+}
+
 class Pins {
   list = data.pins;
   #unsaved = false;
@@ -16,13 +26,15 @@ class Pins {
     this.#render();
   }
 
-  /** A place has one pin at most, so this moves the pin that it had. */
-  add(pin) {
-    this.#change([...this.list.filter(({ bar, beat }) => bar !== pin.bar || beat !== pin.beat), pin]);
+  /** This moves the pin that is `dragged`, or else the one that the place has in the same playing. */
+  add({ bar, beat, time }, dragged) {
+    const isReplaced = (pin) =>
+      pin.bar === bar && pin.beat === beat && (pin.time === dragged || playingOf(pin) === playingOf({ bar, time }));
+    this.#change([...this.list.filter((pin) => !isReplaced(pin)), { bar, beat, time }]);
   }
 
   #change(list) {
-    this.list = list.sort((one, other) => one.bar - other.bar || one.beat - other.beat);
+    this.list = list.sort((one, other) => one.time - other.time);
     this.#unsaved = list.length > 0;
     this.#render();
     this.onChange();
@@ -36,7 +48,7 @@ class Pins {
       const go = element(
         "button",
         { onclick: () => this.seek(pin.time) },
-        `${name} at ${clock(pin.time, 2)}`,
+        `${name} at ${clock(pin.time, 2)}${row && !isAfter(pin, list[row - 1]) ? " (goes back)" : ""}`,
       );
       const remove = element(
         "button",
@@ -55,7 +67,7 @@ class Pins {
     byId("pin-trouble").textContent =
       crossed < 0
         ? ""
-        : `${placeName(list[crossed])} must come after ${placeName(list[crossed - 1])}. Move or remove one.`;
+        : `${placeName(list[crossed])} is pinned to the same moment as ${placeName(list[crossed - 1])}. Move or remove one.`;
     byId("saving").hidden = byId("to-pins").hidden = !list.length;
     byId("to-pins").textContent = `${list.length} pin${list.length > 1 ? "s" : ""} ↓`;
     byId("save").disabled = crossed >= 0;

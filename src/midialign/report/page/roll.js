@@ -156,7 +156,7 @@ class Roll extends Plot {
       end: () => {
         const pin = this.#dragged;
         this.#dragged = null;
-        if (pin) this.pins.add(pin);
+        if (pin) this.pins.add(pin, flag.time);
         seek((pin ?? flag).time);
       },
     };
