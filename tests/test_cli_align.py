@@ -135,7 +135,6 @@ def test_silence_is_no_match():
     ("line", "message"),
     [
         ("song.mid take.wav", "take.wav is audio, but it was given as the MIDI file. The order is"),
-        ("song.mid song.mid", "song.mid is a MIDI file, but it was given as the recording"),
         ("take.wav back.csv", "back.csv is not a MIDI file"),
         ("no/take.wav song.mid", "no/take.wav does not exist"),
         (". song.mid", ". is a folder"),

@@ -122,5 +122,5 @@ def test_clicks_fall_on_the_beats_and_are_louder_on_downbeats(result, tmp_path):
     (clicks, _), rate = read_sound(tmp_path / "out.wav")
     loud = np.flatnonzero(np.abs(clicks) > 0.05)
     starts = loud[np.diff(loud, prepend=-rate) > rate // 10]
-    assert starts / rate == pytest.approx(3 + 0.625 * np.arange(32), abs=0.001)
-    assert [clicks[start : start + 100].max() > 0.6 for start in starts] == [True, False, False, False] * 8
+    assert starts / rate == pytest.approx(3 + 0.625 * np.arange(-4, 32), abs=0.001)
+    assert [clicks[start : start + 100].max() > 0.6 for start in starts] == [True, False, False, False] * 9

@@ -26,7 +26,7 @@ def test_the_page_stands_alone_and_names_no_folder(tmp_path):
     assert "bars 1\N{EN DASH}2 (played twice)" in page
     assert "song.mid: track 2 is cut short" in page
     assert tmp_path.name not in page
-    assert not re.search(r"https?://", page)
+    assert not re.search(r"https?://(?!www.w3.org/2000/svg)", page)
     assert data["notes"]["start"] == pytest.approx(result.notes["start"], abs=1e-4)
     assert len(page) < 200_000 + 8e6 * result.audio_duration / 240
 

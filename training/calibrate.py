@@ -5,7 +5,8 @@
 Each folder holds cases: folders with audio.*, score.mid, meta.json and, where the times are known, truth.csv
 (midi_s,audio_s) or beats.csv (audio_s first). Of the real ones only every second piece is used, so that the
 others can be measured. Each recording is also aligned as a clip, with another cut into it or playing over
-it, and against one part of its score. Wrong scores come from the same folder, or are recomposed.
+it, and against one part of its score. Wrong scores come from the same folder, or are recomposed, or
+get noise.
 """
 
 import argparse
@@ -107,6 +108,15 @@ def with_other_tune(score, rng):
     return replace(score, notes=notes)
 
 
+def noise(rng):
+    """Some seconds of hiss or rumble, steady or in bursts."""
+    size = int(rng.uniform(5, 40) * RATE)
+    slope = np.arange(10, size // 2 + 11) ** -rng.uniform(0, 1)
+    levels = np.exp(rng.normal(0, rng.choice([0, 0.5, 2]), size // rng.integers(500, 8000)))
+    levels = np.interp(np.linspace(0, len(levels), size), np.arange(len(levels)), levels)
+    return np.fft.irfft(np.fft.rfft(rng.standard_normal(size)) * slope, size) * levels
+
+
 def spliced(heard, other, keep):
     frames = np.arange(len(keep)) % other.tones.shape[1]
     onset_frames = (OVERSAMPLING * frames[:, None] + np.arange(OVERSAMPLING)).ravel()
@@ -129,14 +139,17 @@ def variants(case, sound, heard, score, other, rivals, rng):
     yield "right, clip", clip, score, {"right": np.ones(length, bool)}
     yield "wrong, clip", clip, rivals[-1], {}
 
+    if rng.random() < 0.2:
+        yield "wrong, noise", analyse(from_array(noise(rng), RATE, RATE)), score, {}
+
     turns = np.cumsum(rng.uniform(6, 25, 500)) / FRAME_SECONDS
     keep = (rng.random(501) < 0.7)[np.searchsorted(turns, np.arange(count))]
     if keep.mean() > 0.4:
         yield "spliced", spliced(heard, other[1], keep), score, {**right, "right": keep}
 
     if rng.random() < 0.4:
-        noise = np.resize(other[0], len(sound)) * sound.std() / other[0].std() * rng.uniform(0.5, 1.2)
-        yield "right, muddy", analyse(from_array(sound + noise, RATE, RATE)), score, right
+        song = np.resize(other[0], len(sound)) * sound.std() / other[0].std() * rng.uniform(0.5, 1.2)
+        yield "right, muddy", analyse(from_array(sound + song, RATE, RATE)), score, right
     elif rng.random() < 0.5:
         part = int(rng.choice(score.notes["part"]))
         if part not in midialign.align(heard, score).absent_parts:

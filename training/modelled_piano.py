@@ -16,9 +16,8 @@ def modelled_piano(notes, size, rng):
     out, keys = np.zeros(size, "f4"), np.arange(128)
     stiffness = np.exp(rng.normal(0, 0.4) + np.interp(keys, [21, 45, 108], np.log([3e-4, 1.2e-4, 1.5e-2])))
     tuning = rng.uniform(0, 0.3) * ((keys - 64) / 44) ** 3 + rng.normal(0, 0.025, 128)
-    board = np.convolve(
-        rng.normal(0, rng.uniform(0.5, 1.4), 402), np.ones(3) / 3, "valid"
-    )  # by quarter tones
+    # By quarter tones.
+    board = np.convolve(rng.normal(0, rng.uniform(0.5, 1.4), 402), np.ones(3) / 3, "valid")
     strike, dark, lowest = rng.uniform(0.1, 0.14), rng.normal(0, 0.3), rng.uniform(70, 180)
     decay, damping, curve = np.exp(rng.normal(0, 0.35)), rng.uniform(12, 45), rng.uniform(1.3, 2.0)
     thump, unison, rise = np.exp(rng.normal(-1.6, 0.6)), rng.uniform(2e-4, 1.2e-3), rng.uniform(0.001, 0.005)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from midialign.catalog.search import Catalog as Catalog
     from midialign.features.activations import analyse as analyse
     from midialign.midi.score import Score as Score
-    from midialign.midi.score import read_midi as read_midi
+    from midialign.notation.reading import read_midi as read_midi
     from midialign.result import Result as Result
     from midialign.result import load_result as load_result
     from midialign.timeline.segment import Segment as Segment
@@ -34,7 +34,7 @@ _MODULES = {
     "build_catalog": "catalog.build",
     "load_result": "result",
     "match_many": "catalog.many",
-    "read_midi": "midi.score",
+    "read_midi": "notation.reading",
 }
 
 

@@ -8,7 +8,7 @@ from midialign.alignment.methods import AnySettings, method_named
 from midialign.audio.decode import Audio
 from midialign.errors import MidialignError
 from midialign.features.activations import Activations
-from midialign.midi.score import ScoreLike, as_score
+from midialign.notation.reading import ScoreLike, as_score
 from midialign.result import Result
 
 

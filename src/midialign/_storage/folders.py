@@ -13,6 +13,7 @@ from midialign.errors import MidialignError
 BATCH_JOURNAL = "batch.jsonl"  # marks the two folders beside it as outputs
 BATCH_PAIRS, BATCH_EARLIER = "pairs", "earlier"
 MIDI_SUFFIXES = {".mid", ".midi", ".kar", ".rmi", ".smf"}
+_NOTATION_SUFFIXES = {".musicxml", ".mxl", ".mei", ".krn", ".kern"}
 _AUDIO_SUFFIXES = {
     *(".wav", ".wave", ".w64", ".aif", ".aiff", ".aifc", ".au", ".caf", ".flac", ".ape", ".wv"),
     *(".mp2", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".ac3", ".wma", ".mka"),
@@ -26,6 +27,7 @@ _HOUSEKEEPING = re.compile(
     r"|fseventsd|spotlight-v100|temporaryitems|documentrevisions-v100|dropbox\.cache)"
 )
 _HEADER_BYTES = 256  # enough to reach past an RMID or MacBinary prefix
+_XML_HEAD_BYTES = 8192
 
 
 def is_audio(path: Path) -> bool:
@@ -36,13 +38,28 @@ def is_midi(path: Path) -> bool:
     """By its extension or, where that says nothing, by its header."""
     if path.suffix.lower() in MIDI_SUFFIXES:
         return True
-    try:
-        if is_audio(path) or not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return b"MThd\0\0\0\6" in file.read(_HEADER_BYTES)
-    except OSError:
-        return False
+    return not is_audio(path) and b"MThd\0\0\0\6" in _head(path, _HEADER_BYTES)
+
+
+def is_notation(path: Path) -> bool:
+    """MusicXML, MEI or kern. A file that ends in .xml may be anything, so its first elements decide."""
+    if path.suffix.lower() == ".xml":
+        return bool(
+            re.search(rb"score-(part|time)wise|<mei\b", _head(path, _XML_HEAD_BYTES).replace(b"\0", b""))
+        )
+    return path.suffix.lower() in _NOTATION_SUFFIXES
+
+
+def is_score(path: Path) -> bool:
+    return is_notation(path) or is_midi(path)
+
+
+def _head(path: Path, size: int) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(size)
+    return b""
 
 
 def walk(folder: PathLike) -> Iterator[Path]:

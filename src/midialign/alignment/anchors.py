@@ -16,7 +16,7 @@ def read_anchors(path: PathLike, score: Score) -> list[tuple[float, float]]:
     rows = read_table(path, "audio_s", ("midi_s", "bar"), optional=["beat"]).rows
     if not rows:
         raise MidialignError(f"{path} has no anchors under its header")
-    anchors = [(_midi_time(row, score), _time(row, "audio_s")) for row in rows]
+    anchors = list(zip(midi_times_of(rows, score), (_time(row, "audio_s") for row in rows), strict=True))
     for (above, before), (row, anchor) in pairwise(zip(rows, anchors, strict=True)):
         if anchor[1] <= before[1] and anchor != before:
             fault = "go backwards" if anchor[1] < before[1] else "stand still"
@@ -27,23 +27,37 @@ def read_anchors(path: PathLike, score: Score) -> list[tuple[float, float]]:
     return list(dict.fromkeys(anchors))
 
 
+def midi_times_of(rows: list[Row], score: Score) -> list[float]:
+    """From `midi_s`, or from `bar` and `beat`.
+
+    A bar that is written out again is taken in the rows' order.
+    """
+    times = [-1.0]
+    for above, row in zip([None, *rows], rows, strict=False):
+        is_again = above is not None and above.cells == row.cells
+        times.append(times[-1] if is_again else _midi_time(row, score, times[-1]))
+    return times[1:]
+
+
 def _time(row: Row, column: str) -> float:
     if (time := row.seconds(column)) < 0:
         raise row.error(f"{column} is {time:g}, before the start")
     return time
 
 
-def _midi_time(row: Row, score: Score) -> float:
+def _midi_time(row: Row, score: Score, after: float) -> float:
     if row.text("midi_s") or "bar" not in row.table.columns:
         time = _time(row, "midi_s")
         if time > score.beats.times[-1]:
             raise row.error(f"midi_s is {time:g}, but {score.name} ends at {score.duration:.1f} s")
         return time
-    bar, beat = row.number("bar"), row.number("beat") if row.text("beat") else 1.0
+    bar, beat = row.number("bar"), row.number("beat") if row.text("beat") else None
     if not bar.is_integer():
         raise row.error(f"bar {bar:g} is not a whole number; give the beat in a column named beat")
-    if not 1 <= bar <= score.beats.bars[-1]:
-        raise row.error(f"there is no bar {bar:g}; {score.name} has bars 1 to {score.beats.bars[-1] - 1}")
-    if (place := score.beats.time_of(int(bar), beat)) is None:
+    if bar not in (labels := score.beats.bar_labels):
+        raise row.error(
+            f"there is no bar {bar:g}; {score.name} has bars {labels.min()} to {labels[:-1].max()}"
+        )
+    if (place := score.beats.time_of(int(bar), beat, after=after)) is None:
         raise row.error(f"bar {bar:g} of {score.name} has no beat {beat:g}; beats count from 1")
     return place

@@ -26,19 +26,19 @@ _EPSILON = 1e-5
 
 @dataclass(frozen=True)
 class Constraints:
-    anchors: tuple[
-        tuple[float, float], ...
-    ] = ()  # (MIDI seconds, recording seconds), rising in the recording
+    # (MIDI seconds, recording seconds), rising in the recording.
+    anchors: tuple[tuple[float, float], ...] = ()
     max_shift: float | None = None
     transposition: int | None = None
     jumps: bool = True
     parts: tuple[int, ...] | None = None  # the indices into Score.parts to listen for
     soundfont: PathLike | None = None
+    any_tempo: bool = False  # the score's own tempo may be far off
 
     @property
     def steer(self) -> bool:
         """Whether any is given that a plain warping path cannot obey."""
-        return replace(self, jumps=True, soundfont=None) != FREE
+        return replace(self, jumps=True, soundfont=None, any_tempo=False) != FREE
 
     def templates(self, score: Score) -> Templates:
         """The notes to listen for."""
@@ -154,7 +154,13 @@ def constraints_of(
         )
     key = None if transposition is None else int(transposition)
     return Constraints(
-        pairs, max_shift, key, jumps, None if tracks is None else _parts(tracks, score), soundfont
+        pairs,
+        max_shift,
+        key,
+        jumps,
+        None if tracks is None else _parts(tracks, score),
+        soundfont,
+        bool(score.sheet),
     )
 
 

@@ -12,7 +12,9 @@ from midialign.audio.decode import Origin
 from midialign.midi.score import Score
 from midialign.result import Result
 from midialign.timeline.alignment import Verdict
-from midialign.timeline.time_map import TimeMap, first_coverage, second_coverage
+from midialign.timeline.placement import Placement
+from midialign.timeline.repeats import in_written_order
+from midialign.timeline.time_map import TimeMap, second_coverage
 
 
 def build_result(
@@ -28,7 +30,8 @@ def build_result(
     **findings: Any,
 ) -> Result:
     """`verdict_for` takes the coverage of the recording and of the score. `findings` are further fields."""
-    coverages = second_coverage(segments, sounding_times), first_coverage(segments, score.notes["start"])
+    segments = in_written_order(segments, score)
+    coverages = second_coverage(segments, sounding_times), Placement(score, segments, np.inf).coverage
     values = asdict(settings)
     changed = [name for name, value in values.items() if value != getattr(type(settings), name)]
     files = ((origin.name, origin.damage), (score.name, score.damage))

@@ -74,9 +74,8 @@ def _stated_seconds(file: BinaryIO, container: Any, stream: Any) -> float:
         return 0.0
     if stream.duration:
         return float(stream.duration * stream.time_base)
-    if clock := re.fullmatch(
-        r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", "")
-    ):  # Matroska's tag
+    # Matroska's tag.
+    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.\d+)", stream.metadata.get("DURATION", "")):
         start = float((stream.start_time or 0) * stream.time_base)
         return 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3]) - start
     return 0.0

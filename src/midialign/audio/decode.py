@@ -12,9 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from midialign._storage.files import PathLike
+from midialign._storage.folders import is_midi
 from midialign.audio.containers import read_frames
 from midialign.audio.packets import BLOCK, ReadLog, check_length
 from midialign.errors import MidialignError
+from midialign.midi.score import Score
 
 _PROGRESS_SECONDS = 1200
 _RESAMPLING = {"filter_size": "16"}  # half FFmpeg's default: twice as fast, with a softer top edge
@@ -60,11 +62,27 @@ class Recording:
         return (np.flatnonzero(power > _QUIET * loud) + 0.5) * size / self.rate
 
 
-Audio: TypeAlias = PathLike | tuple[ArrayLike, float] | Recording  # the tuple is samples with their rate
+# The tuple is samples with their rate. A Score, or the path of a MIDI file, is a performance.
+Audio: TypeAlias = PathLike | tuple[ArrayLike, float] | Recording | Score
+
+
+def performed_score(audio: Audio) -> Score | None:
+    """The notes of a MIDI performance, or None for sound."""
+    if isinstance(audio, str | os.PathLike) and is_midi(Path(audio)):
+        return Score.read(audio)
+    return audio if isinstance(audio, Score) else None
+
+
+def origin_of(take: Score, audio: Audio) -> Origin:
+    return Origin(take.name, take.path or audio, take.damage)
 
 
 def as_recording(audio: Audio, rate: int) -> Recording:
-    """A Recording at `rate`, from a path, a pair of samples and their rate, or a Recording."""
+    """A Recording at `rate`. A MIDI performance is synthesized."""
+    if take := performed_score(audio):
+        from midialign.audio.synth import synthesize
+
+        return Recording(origin_of(take, audio), synthesize(take, rate), rate)
     if isinstance(audio, str | os.PathLike):
         return decode(audio, rate)
     if isinstance(audio, Recording):

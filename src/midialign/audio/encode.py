@@ -13,11 +13,13 @@ import numpy as np
 from midialign._storage.files import PathLike, atomic
 from midialign._storage.formats import SOUND_SUFFIXES, check_name
 from midialign.audio.containers import read_frames
-from midialign.audio.decode import Audio, Recording, as_recording, resampled
+from midialign.audio.decode import Audio, Recording, as_recording, performed_score, resampled
 from midialign.audio.packets import ReadLog
 from midialign.errors import MidialignError
+from midialign.midi.score import Score
 
 _BLOCK = 1 << 16  # samples handed to the encoder at a time
+_SYNTHESIS_RATE = 44100
 _BITS_PER_CHANNEL = 96_000  # a second, in the lossy formats
 _FORMATS = {  # extension: (container, codec)
     ".wav": ("wav", "pcm_s16le"),
@@ -55,10 +57,13 @@ def write_decoded(path: PathLike, recording: Audio) -> None:
     """
     if isinstance(recording, tuple):
         recording = as_recording(recording, int(recording[1]))
+    elif performed_score(recording):
+        recording = as_recording(recording, _SYNTHESIS_RATE)
     container, codec = _audio_format(path)
     codec = codec.replace("s16", "s24")
     if isinstance(recording, Recording):
         return _write(path, container, codec, _frames(recording.samples, recording.rate))
+    assert not isinstance(recording, Score)
     return _write(path, container, codec, read_frames(recording, ReadLog()))
 
 

@@ -9,9 +9,8 @@ from numba.extending import intrinsic
 
 from midialign.compiled import kernel
 
-ENVELOPE = np.dtype(
-    [(stage, "f8") for stage in ("delay", "attack", "hold", "decay", "sustain", "release")]
-)  # samples; decay and release are the times of a fall from 1 to 0, and sustain is a level
+# Samples; decay and release are the times of a fall from 1 to 0, and sustain is a level.
+ENVELOPE = np.dtype([(stage, "f8") for stage in ("delay", "attack", "hold", "decay", "sustain", "release")])
 LFO = np.dtype([("delay", "f8"), ("frequency", "f8")])  # samples, and cycles a sample
 
 VOICE = np.dtype(

@@ -77,9 +77,8 @@ class Region:
 
     keys: range
     velocities: range
-    generators: (
-        np.ndarray
-    )  # the instrument's plus the preset's; the root key and fine tuning are the sample's too
+    # The instrument's plus the preset's; the root key and fine tuning are the sample's too.
+    generators: np.ndarray
     modulators: tuple[tuple[int, int, int, int], ...]  # source, destination, second source, amount
     points: np.ndarray  # start, end, loop start and loop end, as indices that are safe in SoundFont.samples
     rate: int

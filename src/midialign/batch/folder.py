@@ -14,6 +14,12 @@ from midialign.export.outputs import OUTPUTS
 RESULTS, SUMMARY, PAIRS, EARLIER = "results.csv", "summary.html", BATCH_PAIRS, BATCH_EARLIER
 # A pair's kinds of file, by their column in RESULTS, and the option of `align` that writes each.
 KINDS = {"result" if option == "save" else option: option for option in OUTPUTS}
+KINDS |= {
+    f"{option}{suffix}": option
+    for option in ("performance", "beats", "bars", "lyrics")
+    for suffix in OUTPUTS[option].suffixes
+    if not OUTPUTS[option].batch_suffix.endswith(suffix)
+}
 WHOLE_BATCH = ""  # in place of a pair's name, for the record of RESULTS and SUMMARY
 
 
@@ -23,7 +29,9 @@ def batch_journal(folder: Path) -> Journal:
 
 
 def file_of(folder: Path, pair: str, kind: str) -> Path:
-    return folder / PAIRS / f"{pair}{OUTPUTS[KINDS[kind]].batch_suffix}"
+    return (
+        folder / PAIRS / (f"{pair}.{kind}" if "." in kind else f"{pair}{OUTPUTS[KINDS[kind]].batch_suffix}")
+    )
 
 
 def replace_own(

@@ -12,7 +12,7 @@ from typing import Any
 
 from midialign._storage.documents import expecting
 from midialign._storage.files import PathLike, open_input
-from midialign._storage.folders import absolute, is_audio, is_midi, walk
+from midialign._storage.folders import absolute, is_audio, is_midi, is_score, walk
 from midialign._storage.journal import match_journal
 from midialign._storage.tables import read_table
 from midialign.errors import MidialignError
@@ -105,7 +105,7 @@ def _from_folder(folder: PathLike) -> list[Pair]:
     for path in walk(folder):
         if is_audio(path):
             recordings.append(path)
-        elif is_midi(path):
+        elif is_score(path):
             songs[_folded(path.stem)].append(path)
     heard = {(path.parent, _folded(path.stem)) for path in recordings}
     beside, apart = defaultdict[tuple[Path, str], list[Path]](list), defaultdict[str, list[Path]](list)
@@ -117,6 +117,7 @@ def _from_folder(folder: PathLike) -> list[Pair]:
     for audio in recordings:
         name = _folded(audio.stem)
         rivals = beside.get((audio.parent, name)) or _likest(audio, apart.get(name, []))
+        rivals = [path for path in rivals if is_midi(path)] or rivals  # a score beside its own export
         if len(rivals) == 1:
             pairs.append(Pair.of(audio, rivals[0]))
         else:

@@ -32,7 +32,7 @@ from midialign.batch.pairs import Pair, read_pairs
 from midialign.batch.summary import write_summary
 from midialign.batch.work import Options, Task, align_pair
 from midialign.errors import MidialignError
-from midialign.export.outputs import OUTPUTS
+from midialign.export.outputs import CHOICES, OUTPUTS, check_choices
 from midialign.features.model import model_id
 
 EXTRAS = [kind for kind in KINDS if kind not in ("result", "output")]
@@ -66,7 +66,10 @@ def align_batch(
     extras: Iterable[str] = (),
     force: bool = False,
     keep_key: bool = False,
+    grid: bool | None = None,
     clicks: bool = False,
+    count_in: int = 0,
+    min_confidence: float = 0.0,
     workers: int | None = None,
     scheduler: str | None = None,
     timeout: float | None = 1800,
@@ -78,16 +81,17 @@ def align_batch(
     Args:
         pairs: A table with `audio`, `midi` and perhaps `anchors`; a folder; the output of `match`; or
             tuples of such paths.
-        extras: More files for each pair: "notes", "beats", "bars", "wav", "listen" or "report".
+        extras: More files for each pair: "notes", "performance", "beats", "bars", "lyrics", "click", "wav",
+            "listen" or "report". An ending chooses another format, as in "performance.mid".
         force: Write the MIDI file even if the verdict is "no-match".
         timeout: The seconds after which a pair counts as hung.
         aligner: Keywords of `midialign.align`, but not `anchors`.
     """
-    options, extras = Options(_checked(aligner), keep_key, clicks), sorted(set(extras))
+    choices = dict(zip(CHOICES, (keep_key, grid, clicks, count_in, min_confidence), strict=True))
+    options, extras = Options(_checked(aligner), choices), sorted(set(extras))
     if unknown := set(extras).difference(EXTRAS):
         raise MidialignError(f"{unknown.pop()!r} is not an extra output; they are {', '.join(EXTRAS)}")
-    if clicks and "listen" not in extras:
-        raise MidialignError("--clicks changes what --listen writes, so give --listen too")
+    check_choices(choices, [KINDS[kind] for kind in extras])
     if timeout is not None and not 0 < timeout <= math.inf:
         raise MidialignError(f"the timeout must be a positive number of seconds, not {timeout!r}")
     listed, out = read_pairs(pairs), Path(os.path.realpath(folder))
@@ -175,11 +179,11 @@ def _tasks(
             wanted = [
                 k for k in kinds if k not in kept and not (is_refused and OUTPUTS[KINDS[k]].needs_match)
             ]
+            wanted = [kind for kind in wanted if KINDS[kind] != "lyrics" or record["has_lyrics"]]
             if not wanted and (keys := keys_of(pair, out)) != record["keys"]:  # it has moved
                 journal.add(record | {"keys": keys})
-        elif (
-            "stamp" in record
-        ):  # if this run is killed, the next must not take its files for the earlier ones
+        # If this run is killed, the next must not take its files for the earlier ones.
+        elif "stamp" in record:
             journal.add(_lasting(journal, name))
         if wanted and not pair.fault:
             tasks.append(Task(pair, name, wanted, kept, record.get("digests", {})))

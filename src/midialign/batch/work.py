@@ -21,8 +21,7 @@ class Options:
     """All that decides what a pair's files hold, besides its inputs."""
 
     aligner: dict[str, Any]  # keywords of `align`
-    keep_key: bool
-    clicks: bool
+    choices: dict[str, Any]  # as CHOICES in export/outputs.py
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,12 @@ def align_pair(folder: Path, options: Options, force: bool, task: Task) -> Recor
     # Imported here, so that the process that hands out the pairs starts without the aligner.
     from midialign.alignment.anchors import read_anchors
     from midialign.api import align
-    from midialign.midi.score import read_midi
+    from midialign.notation.reading import read_midi
 
     score = read_midi(task.pair.midi)
     anchors = read_anchors(task.pair.anchors, score) if task.pair.anchors else None
     result = align(task.pair.audio, score, anchors=anchors, **options.aligner)
-    choices = {
-        "keep_key": options.keep_key,
-        "clicks": options.clicks,
-        "soundfont": options.aligner["soundfont"],
-    }
+    choices = options.choices | {"soundfont": options.aligner["soundfont"]}
     written = [kind for kind in task.kinds if result.may_write(KINDS[kind], force=force)]
     digests, moved = dict(task.digests), 0
     try:
@@ -68,7 +63,12 @@ def align_pair(folder: Path, options: Options, force: bool, task: Task) -> Recor
             raise
         return {"full": str(error)}
     files = [kind for kind in KINDS if kind in written or kind in task.kept]
-    return _figures(result) | {"files": files, "digests": digests, "set_aside": moved}
+    return _figures(result) | {
+        "files": files,
+        "has_lyrics": bool(score.lyrics.texts),
+        "digests": digests,
+        "set_aside": moved,
+    }
 
 
 def _figures(result: "Result") -> Record:

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from midialign import jobs
 from midialign._storage.files import PathLike
-from midialign._storage.folders import claimed, is_midi, stamp, walk
+from midialign._storage.folders import claimed, is_score, stamp, walk
 from midialign.catalog.neighbours import add_songs, trained_index
 from midialign.catalog.reduction import Reduction, reduce_files
 from midialign.catalog.store import SONGS, SongIndex, Store, open_store
@@ -45,7 +45,7 @@ def build_catalog(
 
     `progress` counts twice: the files as they are read, and then the songs as they enter the index.
     """
-    stamps = {os.path.relpath(path, midi_folder): stamp(path) for path in walk(midi_folder) if is_midi(path)}
+    stamps = {os.path.relpath(path, midi_folder): stamp(path) for path in walk(midi_folder) if is_score(path)}
     root, folder = Path(midi_folder).resolve(), Path(catalog)
     if not (folder / SONGS).exists():
         if not stamps:

@@ -15,7 +15,7 @@ from midialign.catalog.hits import Hit, check_unread
 from midialign.errors import MidialignError
 from midialign.features.activations import Activations, sound_of
 from midialign.features.cqt import cqt
-from midialign.midi.score import read_midi
+from midialign.notation.reading import read_midi
 
 _NO_BEATS = np.zeros(0)
 

@@ -9,7 +9,8 @@ import numpy as np
 from midialign.errors import MidialignError
 from midialign.features.grid import FRAME_SECONDS, PITCHES, SNARE
 from midialign.features.templates import Templates
-from midialign.midi.score import Score, read_midi
+from midialign.midi.score import Score
+from midialign.notation.reading import read_midi
 
 _AUDIBLE = 0.3  # of Templates.weights
 _LONGEST = 255  # frames

@@ -21,7 +21,7 @@ from midialign.catalog.verification import RIVAL_RANK, VERDICTS, Verifier, disco
 from midialign.catalog.windows import recording_windows
 from midialign.errors import MidialignError
 from midialign.features.activations import Activations, analyse
-from midialign.midi.score import read_midi
+from midialign.notation.reading import read_midi
 
 _SCREENED = 200  # proposals, shared among a recording's excerpts
 _FEWEST_VERIFIED = 3

@@ -10,9 +10,9 @@ import click
 from midialign._storage.files import open_input
 from midialign._storage.formats import check_name, check_paths
 from midialign.cli.group import NO_MATCH
-from midialign.cli.options import aligner_options, clicks_option, force_option, keep_key_option, output_option
+from midialign.cli.options import GroupedCommand, aligner_options, choice_options, force_option, output_option
 from midialign.errors import MidialignError, NotMidiError
-from midialign.export.outputs import OUTPUTS
+from midialign.export.outputs import CHOICES, OUTPUTS, check_choices
 
 if TYPE_CHECKING:
     from midialign.midi.score import Score
@@ -26,15 +26,14 @@ def _output_options(function: Any) -> Any:
     return function
 
 
-@click.command("align", short_help="Put a MIDI file in time with a recording.")
+@click.command("align", cls=GroupedCommand, short_help="Put a MIDI file or a score in time with a recording.")
 @click.argument("audio", type=click.Path())
-@click.argument("midi", type=click.Path())
+@click.argument("midi", metavar="SCORE", type=click.Path())
 @output_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, not plain lines.")
 @force_option
-@keep_key_option
 @_output_options
-@clicks_option
+@choice_options
 @click.option(
     "--anchors",
     type=click.Path(),
@@ -47,28 +46,31 @@ def command(
     midi: str,
     as_json: bool,
     force: bool,
-    keep_key: bool,
-    clicks: bool,
     anchors: str | None,
     **options: Any,
 ) -> None:
-    """Put MIDI in time with the recording AUDIO, and say how far to trust that.
+    """Put SCORE in time with the recording AUDIO, and say how far to trust that.
+
+    SCORE is a MIDI file, MusicXML, MEI or Humdrum kern. AUDIO may be a MIDI performance.
 
     For take.mp3 it writes take.aligned.mid. Exit status: 0 done, 2 bad input, 3 no-match.
     """
     from midialign.alignment.anchors import read_anchors
     from midialign.api import align
-    from midialign.report.words import as_text, findings
+    from midialign.report.words import as_text, findings, slips
+    from midialign.timeline.performed import counts_of
 
     paths = {name: path for name in OUTPUTS if (path := options.pop(name)) is not None}
-    if clicks and "listen" not in paths:
-        raise MidialignError("--clicks changes what --listen writes, so give --listen OUT.wav too")
+    choices = {name: options.pop(name) for name in CHOICES}
+    check_choices(choices, paths)
     score, is_named, soundfont = _read_score(midi), "output" in paths, options["soundfont"]
     if not is_named:
         paths["output"] = _default_output(audio)
     check_paths(paths, [audio, midi, anchors, options["settings"], soundfont])
     for name, path in paths.items():
         check_name(path, OUTPUTS[name].suffixes)
+    if "lyrics" in paths and not score.lyrics.texts:
+        raise MidialignError(f"{midi} has no lyrics")
     if soundfont:
         from midialign.audio.soundfont import read_soundfont
 
@@ -85,21 +87,27 @@ def command(
     if result.verdict != "match" and options["max_shift"]:
         click.echo("If the MIDI is further out than --max-shift allows, raise it or leave it out.", err=True)
     for name, path in paths.items():
-        result.write(name, path, keep_key=keep_key, clicks=clicks, soundfont=soundfont)
+        if (lead := result.write(name, path, **choices, soundfont=soundfont)) and name == "click":
+            click.echo(f"To hold its count-in, {path} starts {lead:.3f} s before the recording.", err=True)
 
+    is_judged = "performance" in paths or ("report" in paths and result.verdict != "no-match")
     if as_json:
+        counts = {"performance": counts_of(result.performance)} if is_judged else {}
         click.echo(
-            json.dumps({"audio": audio, "midi": midi, "output": paths.get("output"), **result.summary()})
+            json.dumps(
+                {"audio": audio, "midi": midi, "output": paths.get("output"), **result.summary(), **counts}
+            )
         )
     else:
-        lines = findings(result, keep_key=keep_key, written="output" in paths)
+        lines = findings(result, keep_key=choices["keep_key"], written="output" in paths)
+        lines += slips(result.performance) if is_judged else []
         click.echo(as_text([*lines, *(("Wrote", path) for path in paths.values())]))
     if result.verdict == "no-match":
         raise SystemExit(NO_MATCH)
 
 
 def _read_score(midi: str) -> "Score":
-    from midialign.midi.score import read_midi
+    from midialign.notation.reading import read_midi
 
     try:
         return read_midi(midi)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from midialign.cli.options import aligner_options, clicks_option, force_option, keep_key_option
+from midialign.cli.options import GroupedCommand, aligner_options, choice_options, force_option
 from midialign.cli.progress import progress_bar, scheduler_option, workers_option
 from midialign.errors import MidialignError, printable
 from midialign.export.outputs import OUTPUTS
@@ -19,7 +19,7 @@ def _extra_switches(function: Any) -> Any:
     return function
 
 
-@click.command("batch", short_help="Align many pairs, on this computer or a cluster.")
+@click.command("batch", cls=GroupedCommand, short_help="Align many pairs, on this computer or a cluster.")
 @click.argument("pairs", type=click.Path())
 @click.option(
     "-o", "--output", required=True, type=click.Path(), metavar="DIR", help="The folder for the results."
@@ -35,9 +35,14 @@ def _extra_switches(function: Any) -> Any:
     help="A pair that takes longer counts as hung.",
 )
 @force_option
-@keep_key_option
 @_extra_switches
-@clicks_option
+@click.option(
+    "--extra",
+    multiple=True,
+    metavar="NAME.ENDING",
+    help="One of those in another format, such as performance.mid or lyrics.ass.",
+)
+@choice_options
 @aligner_options
 def command(pairs: str, output: str, **options: Any) -> None:
     """Align PAIRS: a CSV of audio, midi and perhaps anchors; a folder paired by name; or the output of match.
@@ -48,7 +53,7 @@ def command(pairs: str, output: str, **options: Any) -> None:
     from midialign.batch.folder import EARLIER
     from midialign.batch.run import align_batch
 
-    extras = [name for name in _EXTRAS if options.pop(name)]
+    extras = [name for name in _EXTRAS if options.pop(name)] + list(options.pop("extra"))
     with progress_bar("Aligning") as progress:
         batch = align_batch(pairs, output, extras=extras, progress=progress, **options)
     counts, total = batch.counts, batch.counts.total()

@@ -55,7 +55,7 @@ def corrupt_command(
     """Play a MIDI file wrongly in known ways, and keep the true time map."""
     from midialign.lab.corruptions import corrupt
     from midialign.lab.runs import make_folder
-    from midialign.midi.score import read_midi
+    from midialign.notation.reading import read_midi
 
     record = output.parent / f"{output.stem}.truth.json"
     score, corruption = read_midi(midi), _corruption(preset, amounts)

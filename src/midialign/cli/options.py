@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from midialign.alignment.methods import METHODS
+from midialign.export.outputs import CHOICES, OUTPUTS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -60,10 +61,57 @@ def aligner_options(command: Command) -> Command:
 force_option = click.option(
     "--force", is_flag=True, help="Write the MIDI file even if the verdict is no-match."
 )
-clicks_option = click.option(
-    "--clicks", is_flag=True, help="With --listen: clicks on the beats in place of the MIDI."
-)
 keep_key_option = click.option("--keep-key", is_flag=True, help="Do not transpose to the recording's key.")
+grid_option = click.option(
+    "--grid/--no-grid",
+    default=None,
+    help="Keep each note at its written place, and put all timing into the tempo. The default for notation.",
+)
+_CHOICE_OPTIONS = [
+    keep_key_option,
+    grid_option,
+    click.option("--clicks", is_flag=True, help="With --listen: clicks on the beats in place of the MIDI."),
+    click.option(
+        "--count-in", type=click.IntRange(0, 16), default=0, metavar="BARS", help="With --click: count in."
+    ),
+    click.option(
+        "--min-confidence",
+        type=click.FloatRange(0, 1),
+        default=0.0,
+        metavar="P",
+        help="With --performance: leave out rows with less confidence.",
+    ),
+]
+
+
+def choice_options(command: Command) -> Command:
+    """Add the options of CHOICES in export/outputs.py."""
+    for option in reversed(_CHOICE_OPTIONS):
+        command = option(command)
+    return command
+
+
 output_option = click.option(
     "-o", "--output", type=click.Path(), metavar="OUT.mid", help="Write here, replacing a file that exists."
 )
+
+
+class GroupedCommand(click.Command):
+    """Its help lists the options under headings, by their names."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups = {
+            "The retimed file": ("output", "keep_key", "grid", "force"),
+            "More outputs": (*OUTPUTS, *CHOICES, "extra", "as_json"),
+            "Steering": ("anchors", "max_shift", "transposition", "jumps", "tracks"),
+            "The method": ("method", "settings", "soundfont"),
+        }
+        sections: dict[str, list[tuple[str, str]]] = {title: [] for title in [*groups, "Other options"]}
+        for option in self.get_params(ctx):
+            if record := option.get_help_record(ctx):
+                sections[
+                    next((title for title, names in groups.items() if option.name in names), "Other options")
+                ].append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)

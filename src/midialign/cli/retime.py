@@ -7,7 +7,7 @@ import click
 from midialign._storage.formats import check_paths
 from midialign.cli.align import unused
 from midialign.cli.group import NO_MATCH
-from midialign.cli.options import keep_key_option, output_option
+from midialign.cli.options import grid_option, keep_key_option, output_option
 
 
 @click.command("retime", short_help="Apply a saved alignment to another MIDI file.")
@@ -18,7 +18,10 @@ from midialign.cli.options import keep_key_option, output_option
     "--force", is_flag=True, help="Retime it even if its notes are not the original's, or by a no-match."
 )
 @keep_key_option
-def command(saved: str, midi: str, output: str | None, force: bool, keep_key: bool) -> None:
+@grid_option
+def command(
+    saved: str, midi: str, output: str | None, force: bool, keep_key: bool, grid: bool | None
+) -> None:
     """Retime MIDI, such as one part of a score, by the RESULT that `align --save` wrote.
 
     For part.mid it writes part.aligned.mid.
@@ -35,5 +38,5 @@ def command(saved: str, midi: str, output: str | None, force: bool, keep_key: bo
             f"No MIDI file was written, since {saved} is a no-match; --force writes it anyway.", err=True
         )
         raise SystemExit(NO_MATCH)
-    result.write_midi(output, keep_key=keep_key)
+    result.write_midi(output, keep_key=keep_key, grid=grid)
     click.echo(as_text([*findings(result, keep_key=keep_key, written=True), ("Wrote", output)]))

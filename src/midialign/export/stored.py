@@ -2,6 +2,7 @@
 
 import base64
 import os
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -10,9 +11,10 @@ import numpy as np
 
 from midialign._storage.documents import expecting, read_document, write_document
 from midialign._storage.files import PathLike
-from midialign.limits import MAX_SECONDS
+from midialign.limits import MAX_NOTATION_BYTES, MAX_SECONDS
 from midialign.midi.reader import parse
 from midialign.midi.score import Score
+from midialign.midi.sheet import Sheet
 from midialign.midi.writer import encode
 from midialign.timeline.alignment import Alignment, Verdict
 from midialign.timeline.segment import Segment
@@ -33,6 +35,8 @@ _ABSENT_FROM_VERSION_1: dict[str, Any] = {
     "video_offset": None,
     "tuning_curve": [],
     "alternatives": [],
+    "presence": None,
+    "sheet": None,
 }
 Kind = TypeVar("Kind", bound=Alignment)
 _SEGMENT_FIELDS = ("midi_times", "audio_times", "confidences")
@@ -40,7 +44,7 @@ _SEGMENT_FIELDS = ("midi_times", "audio_times", "confidences")
 
 def write_alignment(result: Alignment, path: PathLike) -> None:
     """Save `result`. Its files are named relative to `path`, so that their folder can be moved."""
-    folder = Path(path).absolute().parent
+    folder, sheet = Path(path).absolute().parent, result.score.sheet
     fields = _findings(result) | {
         "midialign": result.version,
         "options": result.options,
@@ -49,6 +53,8 @@ def write_alignment(result: Alignment, path: PathLike) -> None:
         "alternatives": [_findings(each) for each in result.alternatives],
         "audio": result.audio_path and _relative(result.audio_path, folder),
         "midi": _relative(result.score.path or result.score.name, folder),
+        "sheet": sheet
+        and vars(sheet) | {"mei": base64.b64encode(zlib.compress(sheet.mei.encode())).decode()},
         "midi_base64": base64.b64encode(encode(result.score.file)).decode(),
     }
     write_document(path, _KIND, _VERSION, fields, indent=None)
@@ -60,9 +66,8 @@ def read_alignment(path: PathLike, cls: type[Kind]) -> Kind:
     folder = Path(path).absolute().parent
     with expecting(path):
         name = os.path.normpath(folder / fields["midi"])
-        score = Score.of(
-            parse(base64.b64decode(fields["midi_base64"]), f"the MIDI in {path}"), name, Path(name)
-        )
+        file = parse(base64.b64decode(fields["midi_base64"]), f"the MIDI in {path}")
+        score = Score.of(file, name, Path(name), fields["sheet"] and _sheet(fields["sheet"]))
         result, *alternatives = (
             cls(
                 score=score,
@@ -75,6 +80,7 @@ def read_alignment(path: PathLike, cls: type[Kind]) -> Kind:
                     _segment({"transposition": own["transposition"]} | each) for each in own["segments"]
                 ),
                 tuning_curve=tuple(map(float, own["tuning_curve"])),
+                presence=None if own["presence"] is None else np.array(own["presence"], float) / 100,
                 paper_score=None if own["paper_score"] is None else float(own["paper_score"]),
                 absent_parts=tuple(range(len(score.parts))[index] for index in own["absent_parts"]),
                 **{name: kind(own[name]) for name, kind in _PLAIN_FIELDS.items()},
@@ -92,6 +98,7 @@ def _findings(result: Alignment) -> dict[str, Any]:
         "transposition": result.transposition,
         "tuning_curve": result.tuning_curve,
         "paper_score": None if result.paper_score is None else float(result.paper_score),
+        "presence": None if result.presence is None else np.rint(100 * result.presence).astype(int).tolist(),
         "absent_parts": [int(index) for index in result.absent_parts],
         "segments": [
             {name: getattr(each, name).tolist() for name in _SEGMENT_FIELDS}
@@ -99,6 +106,14 @@ def _findings(result: Alignment) -> dict[str, Any]:
             for each in result.segments
         ],
     }
+
+
+def _sheet(fields: dict[str, Any]) -> Sheet:
+    try:
+        mei = zlib.decompressobj().decompress(base64.b64decode(fields["mei"]), 4 * MAX_NOTATION_BYTES)
+    except zlib.error as error:
+        raise ValueError(error) from error
+    return replace(Sheet(**fields), mei=mei.decode())
 
 
 def _segment(fields: dict[str, Any]) -> Segment:
@@ -130,3 +145,5 @@ def _check(result: Alignment) -> None:
         if np.diff(knots[:2]).min() < 0 or knots[0, -1] == knots[0, 0] or knots[1, 0] < reached - 1e-6:
             raise ValueError(f"the times of segment {number} do not rise")
         reached = knots[1, -1]
+    if result.presence is not None and result.presence.shape != result.placement.notes.shape:
+        raise ValueError("presence does not have a value for each note")

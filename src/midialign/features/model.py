@@ -1,6 +1,6 @@
-"""The trained model, as one bundle: the network's weights, the grid that they fit, and the calibration.
+"""The trained model, as one bundle: the networks' weights, the grid that they fit, and the calibration.
 
-training/ makes both files. This module imports no NumPy, so that a batch can stamp its journal quickly.
+training/ makes its files. This module imports no NumPy, so that a batch can stamp its journal quickly.
 """
 
 import hashlib
@@ -9,7 +9,9 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-WEIGHTS, MANIFEST = (files("midialign.features") / "bundle" / name for name in ("weights.npz", "model.json"))
+WEIGHTS, NOTE_WEIGHTS, MANIFEST = (
+    files("midialign.features") / "bundle" / name for name in ("weights.npz", "notes.npz", "model.json")
+)
 
 
 @cache

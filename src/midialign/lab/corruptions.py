@@ -18,8 +18,9 @@ from midialign.lab.presets import PRESETS, Corruption
 from midialign.lab.sound import Sound
 from midialign.lab.timeline import plan_timeline
 from midialign.lab.truth import Truth
-from midialign.midi.score import Score, ScoreLike, as_score
+from midialign.midi.score import Score
 from midialign.midi.writer import encode
+from midialign.notation.reading import ScoreLike, as_score
 from midialign.timeline.segment import Segment
 
 _KIND, _VERSION = "corruption", 1

@@ -30,7 +30,7 @@ from midialign.lab.pairs import (
 )
 from midialign.lab.presets import Corruption
 from midialign.lab.runs import Stages, claim_folder, make_folder, silent
-from midialign.midi.score import read_midi
+from midialign.notation.reading import read_midi
 
 _KIND, _VERSION = "data set", 1
 _RECIPE, _CONTENTS, _PAIRS = "dataset.json", "contents.json", "pairs"
@@ -156,9 +156,8 @@ def _build_pair(
 
     A fault in writing is returned, and stops the run: a full disk must not thin the data set.
     """
-    amounts = json.dumps(
-        corruption.recipe() | {"soundfont": None}
-    )  # the same draws wherever the font is kept
+    # The same draws wherever the font is kept.
+    amounts = json.dumps(corruption.recipe() | {"soundfont": None})
     score = read_midi(root / source)
     check_length(score.name, score.duration)
     corrupted = corrupt(score, corruption, seed=[seed, _checksum(source), _checksum(amounts)])

@@ -31,9 +31,8 @@ class Estimate:
     """What an aligner made of a pair."""
 
     time_map: TimeMap
-    path: tuple[
-        np.ndarray, np.ndarray
-    ]  # MIDI times and recording times, along which the paper's error is taken
+    # MIDI times and recording times, along which the paper's error is taken.
+    path: tuple[np.ndarray, np.ndarray]
     confidence: float | None
     paper_scores: tuple[float, ...] = ()  # one for each of NORMALIZATIONS
 

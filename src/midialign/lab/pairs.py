@@ -16,7 +16,8 @@ from midialign.errors import MidialignError
 from midialign.features.cqt import RATE
 from midialign.lab.corruptions import read_record
 from midialign.lab.truth import Truth
-from midialign.midi.score import Score, read_midi
+from midialign.midi.score import Score
+from midialign.notation.reading import read_midi
 
 SCORE = "score.mid"
 PERFORMANCE = "performance.mid"

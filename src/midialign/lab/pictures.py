@@ -19,7 +19,7 @@ from midialign.lab.methods import Estimate
 from midialign.lab.metrics import CLIP_SECONDS, path_error, path_errors
 from midialign.lab.runs import make_folder
 from midialign.lab.truth import Truth
-from midialign.midi.score import as_score
+from midialign.notation.reading import as_score
 
 _MIDI_AXIS = "time in the MIDI file (s)"
 _SHOWN_DECIBELS = -35  # on the paper's scale, where music rarely falls lower

@@ -11,9 +11,8 @@ from midialign._storage.folders import claimed
 from midialign.errors import MidialignError
 from midialign.jobs import Progress
 
-Stages = Callable[
-    [str], AbstractContextManager[Progress]
-]  # given a stage's label, lends its progress function
+# Given a stage's label, lends its progress function.
+Stages = Callable[[str], AbstractContextManager[Progress]]
 
 
 def silent(label: str) -> AbstractContextManager[Progress]:

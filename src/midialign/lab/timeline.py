@@ -39,9 +39,8 @@ class Timeline:
 
 def plan_timeline(score: Score, corruption: Corruption, rng: np.random.Generator) -> Timeline:
     """Draw the warp, tempo, crops and jumps."""
-    warp_rng, tempo_rng, span_rng, swing_rng, insert_rng = rng.spawn(
-        5
-    )  # apart, so that adjusting one leaves the others
+    # Apart, so that adjusting one leaves the others.
+    warp_rng, tempo_rng, span_rng, swing_rng, insert_rng = rng.spawn(5)
     length, end = max(score.duration, 0.01), float(score.notes["release"].max()) + 0.01
     grid = np.arange(0, end + TAIL_SECONDS + 1, min(_KNOT_SECONDS, max(length / 100, 0.01)))
     halves = np.interp(

@@ -23,6 +23,13 @@ def moved_sharps(sharps: int, semitones: int) -> int:
     return (sharps + 7 * semitones + 5) % 12 - 5 if semitones % 12 or abs(sharps) > 7 else sharps
 
 
+def spelled(pitch: int, sharps: int) -> tuple[str, int, int]:
+    """The letter, the sharps and the octave of a pitch, as near as can be to a key signature's notes."""
+    fifths = (7 * pitch - sharps + 4) % 12 + sharps - 4  # from C
+    accidental, letter = divmod(fifths + 1, 7)
+    return _FIFTHS[letter], accidental, (pitch - accidental) // 12 - 1
+
+
 def likeliest_signature(notes: np.ndarray) -> bytes:
     """A key signature event's bytes, for notes that have none."""
     tonic, minor = _likeliest_key(notes[notes["pitched"]])

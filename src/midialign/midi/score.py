@@ -1,34 +1,27 @@
 """A MIDI file as music: its notes, parts, tempo and bars."""
 
-import io
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from midialign._storage.files import PathLike
 from midialign.errors import MidialignError
 from midialign.limits import MAX_BEATS, MAX_SECONDS
-from midialign.midi.events import KEY_SIGNATURE, TRACK_NAME, MidiFile
+from midialign.midi.events import KEY_SIGNATURE, NOTE_ON, TRACK_NAME, MidiFile
 from midialign.midi.key import key_name
 from midialign.midi.lyrics import Lyrics
 from midialign.midi.notes import notes_of
-from midialign.midi.reader import parse, read_file
+from midialign.midi.reader import read_file
 from midialign.midi.repairs import repaired
 from midialign.midi.roles import assign_roles
+from midialign.midi.sheet import Sheet
 from midialign.midi.timing import Beats, TempoMap, play_ticks
-
-if TYPE_CHECKING:
-    from pretty_midi import PrettyMIDI
 
 _SUBDIVISIONS = (1, 2, 3, 4, 6, 8, 12, 16)  # of a quarter note
 _FEWEST_ONSETS, _WINDOW_ONSETS = 16, 96  # most windows must keep to the grid, and not just an introduction
 _CHANCE_CLUSTERING = 0.18  # the best of the subdivisions reaches this in a window of free playing
-
-ScoreLike: TypeAlias = "PathLike | Score | PrettyMIDI"
 
 
 @dataclass(frozen=True)
@@ -56,9 +49,15 @@ class Score:
     notes: np.ndarray  # NOTE rows by start, without stray ones long after the music
     damage: tuple[str, ...]  # what could not be read, and what was mended
     path: Path | None = None  # absolute, if it was read from a file
+    sheet: Sheet | None = None  # if it was read from notation
 
     @classmethod
-    def of(cls, file: MidiFile, name: str, path: Path | None = None) -> "Score":
+    def read(cls, path: PathLike) -> "Score":
+        """From a MIDI file of any type."""
+        return cls.of(read_file(path), str(path), Path(path).absolute())
+
+    @classmethod
+    def of(cls, file: MidiFile, name: str, path: Path | None = None, sheet: Sheet | None = None) -> "Score":
         ticks = play_ticks(file)
         tempo = TempoMap.of(file, ticks)
         times = tempo.seconds(ticks)
@@ -75,7 +74,7 @@ class Score:
             raise MidialignError(f"{name} has more than the limit of {MAX_BEATS:,} beats")
         keys = (notes["track"] * 16 + notes["channel"]) * 2 + notes["drum"]
         notes["part"] = np.unique(keys, return_inverse=True)[1]
-        return cls(name, file, ticks, tempo, notes, (*file.damage, *mended), path)
+        return cls(name, file, ticks, tempo, notes, (*file.damage, *mended), path, sheet)
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
@@ -98,11 +97,37 @@ class Score:
     @cached_property
     def beats(self) -> Beats:
         end_tick = max(float(self.tempo.ticks(self.duration)), self.ticks[self.notes["on"][-1]] + 0.5)
+        if self.sheet:
+            return Beats.of(
+                self.file, self.ticks, self.tempo, max(end_tick, self.sheet.bar_ticks[-1])
+            ).in_bars_of(self.sheet, self.tempo)
         return Beats.of(self.file, self.ticks, self.tempo, end_tick)
 
     @cached_property
+    def note_ids(self) -> np.ndarray:
+        """For notation, the id of each note's printed note."""
+        events = self.file.events
+        ons = np.flatnonzero((events["status"] & 0xF0 == NOTE_ON) & (events["data2"] > 0))
+        return (
+            np.array(self.sheet.note_ids)[np.searchsorted(ons, self.notes["on"])]
+            if self.sheet
+            else np.zeros(0, str)
+        )
+
+    @cached_property
+    def printed_order(self) -> tuple[np.ndarray, np.ndarray]:
+        """The first row of each note as it is printed, in that order; and each note's place among those."""
+        if not self.sheet:
+            return np.arange(len(self.notes)), np.arange(len(self.notes))
+        bars = self.beats.bar_indices(self.notes["start"])
+        within = self.ticks[self.notes["on"]] - np.array(self.sheet.bar_ticks)[bars]
+        places = np.c_[self.beats.bar_places[bars], within, self.notes["track"], self.notes["pitch"]]
+        _, firsts, of_note = np.unique(places, axis=0, return_index=True, return_inverse=True)
+        return firsts, of_note.ravel()
+
+    @cached_property
     def lyrics(self) -> Lyrics:
-        return Lyrics.of(self.file, self.times)
+        return Lyrics.of_sheet(self.sheet, self.tempo) if self.sheet else Lyrics.of(self.file, self.times)
 
     def key_name(self, transposition: int) -> str | None:
         """The music's key after a transposition, where that is clear."""
@@ -113,7 +138,7 @@ class Score:
     def played_freely(self) -> bool:
         """Whether the notes ignore the beats, as when someone played them in without a click."""
         quarters = np.unique(self.ticks[self.notes["on"]]) / self.tempo.ticks_per_quarter
-        if len(quarters) < _FEWEST_ONSETS:
+        if self.sheet or len(quarters) < _FEWEST_ONSETS:
             return False
         # On a grid, the onsets' phase within a subdivision clusters, even if all of them are early or late.
         parts = [each for each in _SUBDIVISIONS if each <= max(self.tempo.ticks_per_quarter / 4, 4)]
@@ -125,26 +150,6 @@ class Score:
 
     def __repr__(self) -> str:
         return f"<Score {self.name!r}: {len(self.notes)} notes, {self.duration:.1f} s>"
-
-
-def read_midi(path: PathLike) -> Score:
-    """Read a MIDI file of any type. Raises MidialignError if it holds no music."""
-    return Score.of(read_file(path), str(path), Path(path).absolute())
-
-
-def as_score(midi: ScoreLike) -> Score:
-    """A Score from a path, a PrettyMIDI object or a Score."""
-    if isinstance(midi, Score):
-        return midi
-    if isinstance(midi, str | os.PathLike):
-        return read_midi(midi)
-    if not hasattr(midi, "instruments"):
-        raise MidialignError(
-            f"the MIDI must be a path, a Score or a PrettyMIDI object, not {type(midi).__name__}"
-        )
-    data, name = io.BytesIO(), "the PrettyMIDI object"
-    midi.write(data)
-    return Score.of(parse(data.getvalue(), name), name)
 
 
 def _name_events(file: MidiFile) -> dict[int, int]:

@@ -1,12 +1,13 @@
 """When events happen: ticks to seconds, and the grid of beats and bars."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from midialign.midi.events import END_OF_TRACK, TEMPO, TIME_SIGNATURE, MidiFile
+from midialign.midi.sheet import Sheet
 
 _DEFAULT_QUARTER_SECONDS = 0.5
 
@@ -75,10 +76,13 @@ class Beats:
     ticks: np.ndarray
     times: np.ndarray
     quarters: np.ndarray  # quarter notes from the start
-    bars: np.ndarray  # each bar's label, which in a MIDI file counts from 1
+    bars: np.ndarray  # the label of each beat's bar, which in a MIDI file counts from 1
     numbers: np.ndarray  # within the bar, from 1
     numerators: np.ndarray
     denominators: np.ndarray
+    bar_times: np.ndarray  # when each bar starts, and when the last one ends
+    bar_labels: np.ndarray  # for each of those times
+    bar_places: np.ndarray  # for each bar, which printed bar it is; they differ where a repeat is written out
 
     @classmethod
     def of(cls, file: MidiFile, ticks: np.ndarray, tempo: TempoMap, end_tick: float) -> "Beats":
@@ -103,12 +107,27 @@ class Beats:
             numbers,
             tops[metre],
             bottoms[metre],
+            tempo.seconds(beat_ticks[numbers == 1]),
+            bars[numbers == 1],
+            np.arange(bars[-1] - 1),
+        )
+
+    def in_bars_of(self, sheet: Sheet, tempo: TempoMap) -> "Beats":
+        """With printed bars, of which a pickup and the two sides of a repeat sign are only parts of a bar."""
+        labels = np.array(sheet.labels)[sheet.bar_places]
+        labels, times = (
+            np.r_[labels, labels[-1] + 1],
+            np.r_[tempo.seconds(sheet.bar_ticks[:-1]), self.times[-1]],
+        )
+        bars = labels[np.searchsorted(times[1:], self.times + 1e-7, "right")]
+        return replace(
+            self, bars=bars, bar_times=times, bar_labels=labels, bar_places=np.array(sheet.bar_places)
         )
 
     @cached_property
-    def bar_times(self) -> np.ndarray:
-        """When each bar starts, and when the last one ends."""
-        return self.times[self.numbers == 1]
+    def bar_rows(self) -> np.ndarray:
+        """The rows of the downbeats."""
+        return np.flatnonzero(self.numbers == 1)
 
     def bar_indices(self, times: np.ndarray) -> np.ndarray:
         """The place in `bar_times` of the bar that holds each time."""
@@ -118,11 +137,27 @@ class Beats:
         """The bar, and the beat within it with its fraction, at each MIDI time."""
         position = np.round(np.interp(np.asarray(times), self.times, np.arange(len(self.times))), 6)
         beat = position.astype(int)
-        return self.bars[beat], self.numbers[beat] + position - beat
+        bars = np.searchsorted(self.bar_times[1:], np.asarray(times) + 1e-6, "right")
+        return self.bar_labels[bars], self.numbers[beat] + position - beat
 
-    def time_of(self, bar: int, beat: float = 1.0) -> float | None:
-        """The MIDI time of a place in the score, or None if there is no such place."""
-        rows = np.flatnonzero(self.bars == bar)
-        if not len(rows) or not 1 <= beat < len(rows) + 1:
-            return None
-        return float(np.interp(rows[0] + beat - 1, np.arange(len(self.times)), self.times))
+    def time_of(self, bar: int, beat: float | None = None, *, after: float = -1.0) -> float | None:
+        """The MIDI time of a bar's start or of a beat in it, or None if there is no such place.
+
+        Of a bar that is written out again, this is the first `after` that time, or else the first.
+        """
+        found = []
+        for index in np.flatnonzero(self.bar_labels == bar).tolist():
+            start, stop = np.r_[self.bar_times, self.times[-1] + 1e-3][index : index + 2]
+            downbeat, last = np.r_[self.bar_rows, len(self.times)][
+                np.searchsorted(self.times[self.bar_rows], start + 1e-6) - 1 :
+            ][:2]
+            time = (
+                start
+                if beat is None
+                else np.interp(downbeat + beat - 1, np.arange(len(self.times)), self.times)
+            )
+            if beat is None or (
+                1 <= beat < last - downbeat + 1 and start * bool(index) - 1e-6 <= time < stop
+            ):
+                found.append(float(time))
+        return next((time for time in found if time > after), found[0] if found else None)

@@ -6,7 +6,18 @@ import numpy as np
 
 from midialign.compiled import kernel
 from midialign.errors import MidialignError
-from midialign.midi.events import END_OF_TRACK, META, PRESSURE, PROGRAM, SYSEX, MidiFile
+from midialign.midi.events import (
+    END_OF_TRACK,
+    EVENT,
+    META,
+    NOTE_OFF,
+    NOTE_ON,
+    PRESSURE,
+    PROGRAM,
+    SYSEX,
+    MidiFile,
+)
+from midialign.midi.reader import parse
 
 _LONGEST_DELTA = 0x0FFFFFFF
 _MOST_BYTES_BESIDE_PAYLOAD = 10  # delta 4, status 1, type 1, length 4
@@ -31,6 +42,29 @@ def encode(file: MidiFile) -> bytes:
         size = _encode_track(track, deltas, payloads, out)
         chunks += [struct.pack(">4sI", b"MTrk", size), out[:size].tobytes()]
     return b"".join(chunks)
+
+
+def file_of(messages: list[tuple], notes: np.ndarray, ticks_per_quarter: int) -> MidiFile:
+    """A new file, as it would be read back.
+
+    `messages` are (tick, track, status, data1, data2, payload). `notes` has rows of track, channel, key,
+    first tick, last tick and velocity. A note ends at the latest when its track strikes its key again.
+    """
+    track, channel, key, start, end, velocity = notes.T
+    order = np.lexsort((start, key, track))
+    again = (np.diff(track[order]) == 0) & (np.diff(key[order]) == 0) & (np.diff(start[order]) > 0)
+    end = np.maximum(end, start + 1)
+    end[order[:-1][again]] = np.minimum(end[order[:-1]], start[order[1:]])[again]
+
+    offsets = np.cumsum([0, *(len(each[5]) for each in messages)]).tolist()
+    others = [(each[0], at, len(each[5]), *each[1:5]) for each, at in zip(messages, offsets, strict=False)]
+    keys = np.zeros(2 * len(notes), EVENT)
+    keys["tick"], keys["track"], keys["data1"] = np.r_[end, start], np.tile(track, 2), np.tile(key, 2)
+    keys["status"], keys["data2"] = np.r_[NOTE_OFF | channel, NOTE_ON | channel], np.r_[0 * key, velocity]
+    events = np.concatenate([np.array(others, EVENT), keys], dtype=EVENT)
+    return parse(
+        encode(MidiFile(events, b"".join(each[5] for each in messages), ticks_per_quarter)), "a new file"
+    )
 
 
 @kernel

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from html import escape
@@ -20,9 +20,21 @@ from midialign.export.sound import click, sides
 from midialign.report import spectrogram, words
 from midialign.report.mending import mending
 from midialign.report.page_data import page_data, shown_pitches
+from midialign.report.sheet import engraved
 from midialign.timeline.alignment import Alignment
 
-_SCRIPTS = ("common.js", "player.js", "spectrogram.js", "roll.js", "charts.js", "pins.js", "main.js")
+_SCRIPTS = (
+    "common.js",
+    "stretch.js",
+    "player.js",
+    "spectrogram.js",
+    "roll.js",
+    "charts.js",
+    "pins.js",
+    "sheet.js",
+    "practice.js",
+    "main.js",
+)
 _RATE = 24000
 _BIT_RATES = 48_000, 64_000  # of the MIDI and of the recording
 _LONG_SECONDS = 600  # a longer recording gets half the bits
@@ -35,17 +47,29 @@ _TITLES = {"match": "Match", "unsure": "Unsure", "no-match": "No match"}
 
 def write_report(
     result: Alignment,
+    performance: Callable[[], np.ndarray | None],
     path: PathLike,
     *,
     keep_key: bool = False,
+    grid: bool | None = None,
     soundfont: PathLike | None = None,
 ) -> None:
-    """Save the page. It names files without their folders, since it is made to be mailed."""
-    sound = sides(result, _RATE, soundfont=soundfont)
-    data = page_data(result) | {"mending": mending(result, keep_key=keep_key)} | {"sound": _sound_data()}
-    style, script = _asset("report.css"), "\n".join(map(_asset, _SCRIPTS))
+    """Save the page. It names files without their folders, since it is made to be mailed.
+
+    `performance` gives the PERFORMED rows. It and the engraving run beside the making of the sound.
+    """
+    with ThreadPoolExecutor(_THREADS) as threads:
+        judged, sheet = threads.submit(performance), threads.submit(engraved, result.score)
+        chunks = list(_chunks(result, sides(result, _RATE, soundfont=soundfont), threads))
+    rows = judged.result()
+    data = page_data(result, rows) | {
+        "mending": mending(result, keep_key=keep_key, grid=grid),
+        "sound": _sound_data(),
+    }
+    style, script = _asset("report.css") + _asset("sheet.css"), "\n".join(map(_asset, _SCRIPTS))
     before, after = _asset("report.html").split("$chunks")
-    fields = _text_fields(result) | {
+    fields = _text_fields(result, rows) | {
+        "sheet": sheet.result(),
         "style_digest": _digest(style),
         "script_digest": _digest(script),
         "style": style,
@@ -54,7 +78,7 @@ def write_report(
     }
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
         file.write(Template(before).substitute(fields))
-        file.writelines(_chunks(result, sound))
+        file.writelines(chunks)
         file.write(Template(after).substitute(fields))
 
 
@@ -74,9 +98,10 @@ def _text(text: str) -> str:
     return escape(words.printable(text))
 
 
-def _text_fields(result: Alignment) -> dict[str, str]:
+def _text_fields(result: Alignment, rows: np.ndarray | None) -> dict[str, str]:
     """The words at the top, as HTML, which also show where scripts do not run."""
     lines = words.findings(replace(result, damage=tuple(map(_without_folder, result.damage))))
+    lines += [] if rows is None else words.slips(rows)
     headline = [(label, *text.partition(", ")[::2]) for label, text in lines if label in _HEADLINE]
     return {
         "audio": _text(result.audio_name),
@@ -124,7 +149,7 @@ def _sound_data() -> dict[str, object]:
     }
 
 
-def _chunks(result: Alignment, sound: np.ndarray) -> Iterator[str]:
+def _chunks(result: Alignment, sound: np.ndarray, threads: ThreadPoolExecutor) -> Iterator[str]:
     """An element for each chunk, holding its MIDI sound, its recorded sound and its spectrogram."""
     size, overlap = _CHUNK_SECONDS * _RATE, round(_OVERLAP_SECONDS * _RATE)
     bit_rates = [each // 2 if result.audio_duration > _LONG_SECONDS else each for each in _BIT_RATES]
@@ -140,5 +165,4 @@ def _chunks(result: Alignment, sound: np.ndarray) -> Iterator[str]:
         parts = " ".join(map(_base64, [midi, recording, spectrogram.jpeg(image)]))
         return f'<script type="text/plain" class="chunk">{parts}</script>\n'
 
-    with ThreadPoolExecutor(_THREADS) as threads:
-        yield from threads.map(element, range(0, sound.shape[1], size))
+    return threads.map(element, range(0, sound.shape[1], size))

@@ -11,7 +11,7 @@ from midialign.timeline.alignment import Alignment
 PINS_MARK = "0pins0"
 
 
-def mending(result: Alignment, *, keep_key: bool) -> dict[str, Any]:
+def mending(result: Alignment, *, keep_key: bool, grid: bool | None) -> dict[str, Any]:
     """The command for each kind of shell, the files that it reads, and those that the page saves for it."""
     audio, midi, options = result.audio_name, Path(result.score.name).name, result.options
     stem = Path(audio).stem
@@ -30,6 +30,7 @@ def mending(result: Alignment, *, keep_key: bool) -> dict[str, Any]:
     }
     words = ["midialign", "align", _file(audio), _file(midi)]
     words += ["--keep-key"] * keep_key + ["--no-jumps"] * (not options.get("jumps", True))
+    words += [] if grid is None else ["--grid" if grid else "--no-grid"]
     words += [str(word) for pair in values.items() if pair[1] is not None for word in pair]
     return {
         "mark": PINS_MARK,

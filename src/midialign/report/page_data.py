@@ -5,15 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from midialign.export.sound import click_times
 from midialign.report import words
+from midialign.report.sheet import sheet_data
 from midialign.report.spectrogram import HIGHEST_PITCH
 from midialign.timeline import summary
 from midialign.timeline.alignment import Alignment
+from midialign.timeline.lyrics import sung
+from midialign.timeline.performed import PERFORMED, are_slips
 
 _LOWEST_PITCH, _FEWEST_PITCHES = 21, 40
 
 
-def page_data(result: Alignment) -> dict[str, Any]:
+def page_data(result: Alignment, performance: np.ndarray | None) -> dict[str, Any]:
+    slips = np.zeros(0, PERFORMED) if performance is None else performance[are_slips(performance)]
+    lyrics, (clicks, downbeats) = sung(result.placement), click_times(result)
     anchors = result.options.get("anchors", [])
     score, notes, pitches = result.score, result.notes, shown_pitches(result)
     beats, played, written = summary.tempo_curve(result)
@@ -35,6 +41,10 @@ def page_data(result: Alignment) -> dict[str, Any]:
         "beats": _columns(result.beats, "start", "end", "bar", "beat"),
         "bars": _columns(result.bars, "start", "end", "bar", "beat", "confidence"),
         "barTimes": _rounded(score.beats.bar_times),
+        "barLabels": score.beats.bar_labels[:-1].tolist(),
+        "clicks": {"start": _rounded(clicks), "down": downbeats.astype(int).tolist()},
+        "slips": _columns(slips, "start", "end", "pitch") | {"status": slips["status"].tolist()},
+        "sheet": sheet_data(result, slips),
         "tempo": _columns(beats, "start", "end", "passage")
         | {"played": _rounded(played), "written": _rounded(written)},
         "segments": [
@@ -44,7 +54,7 @@ def page_data(result: Alignment) -> dict[str, Any]:
         "form": [asdict(each) for each in summary.form(result)],
         "doubtful": [asdict(each) for each in summary.doubtful(result)],
         "doubtfulBelow": summary.DOUBTFUL,
-        "lyrics": _lyrics(result),
+        "lyrics": {"start": _rounded(lyrics.starts), "text": [text.strip() for text in lyrics.texts]},
         "pins": [
             {"bar": int(bar), "beat": float(beat), "time": float(time)}
             for bar, beat, (_, time) in zip(bars, places, anchors, strict=True)
@@ -68,9 +78,3 @@ def _rounded(values: np.ndarray) -> list[Any]:
 
 def _columns(table: np.ndarray, *names: str) -> dict[str, list[Any]]:
     return {name: _rounded(table[name]) for name in names}
-
-
-def _lyrics(result: Alignment) -> dict[str, list[Any]]:
-    lyrics = result.score.lyrics
-    placed, rows = result.placement.place(lyrics.times, lyrics.times)
-    return {"start": _rounded(placed["start"]), "text": [lyrics.texts[row] for row in rows]}

@@ -41,10 +41,10 @@ def _drawn(result: Alignment, figure: Figure) -> Figure:
     for segment in result.segments:
         time_map.plot(segment.audio_times, segment.midi_times, color=_PLAYED)
     beats, played, written = summary.tempo_curve(result)
-    seams = np.flatnonzero(np.diff(beats["passage"])) + 1
-    times = np.insert((beats["start"] + beats["end"]) / 2, seams, np.nan)
-    tempo.plot(times, np.insert(written, seams, np.nan), color=_WRITTEN, linestyle="--", label="MIDI")
-    tempo.plot(times, np.insert(played, seams, np.nan), color=_PLAYED, label="recording")
+    jumps = np.flatnonzero(np.diff(beats["passage"])) + 1
+    times = np.insert((beats["start"] + beats["end"]) / 2, jumps, np.nan)
+    tempo.plot(times, np.insert(written, jumps, np.nan), color=_WRITTEN, linestyle="--", label="MIDI")
+    tempo.plot(times, np.insert(played, jumps, np.nan), color=_PLAYED, label="recording")
     tempo.legend(frameon=False, ncols=2, loc="lower right", bbox_to_anchor=(1, 0.92))
     bars = result.bars[~np.isnan(result.bars["confidence"])]
     colours = np.where(bars["confidence"] < summary.DOUBTFUL, _DOUBT, _PLAYED).tolist()

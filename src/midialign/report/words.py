@@ -3,13 +3,18 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+import numpy as np
+
 from midialign.errors import printable
 from midialign.midi.score import Part
 from midialign.timeline import summary
 from midialign.timeline.alignment import Alignment
+from midialign.timeline.performed import are_slips, counts_of
+from midialign.timeline.repeats import written_repeats
 
 _MOST_LISTED = 8
 _LABEL_WIDTH = 11
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 
 
 def findings(result: Alignment, *, written: bool = False, keep_key: bool = False) -> list[tuple[str, str]]:
@@ -72,10 +77,14 @@ def bar_range(first: int, last: int) -> str:
 def part_name(part: Part, parts: Sequence[Part]) -> str:
     """What to call a part, so that it differs from the others."""
     name = part.name or f"track {part.track + 1}"
-    shared = any(
-        other is not part and (other.name or other.track) == (part.name or part.track) for other in parts
-    )
-    return f"{name} (channel {part.channel + 1})" if shared else name
+    twins = [
+        other
+        for other in parts
+        if other is not part and (other.name or other.track) == (part.name or part.track)
+    ]
+    if any(other.channel == part.channel for other in twins):
+        return f"{name} (track {part.track + 1})"
+    return f"{name} (channel {part.channel + 1})" if twins else name
 
 
 def _key(result: Alignment, retiming: str) -> str:
@@ -138,12 +147,15 @@ def _structure(result: Alignment) -> list[tuple[str, str]]:
         for each in summary.doubtful(result)
     ]
     return [
+        ("Repeats", _repeats(result)),
         (
             "Repeated",
-            _listed([f"{_place(bars)} (played {times[bars]})" for bars in uneven if bars.times_played]),
+            _listed(
+                [f"{_place(bars)} (played {times[bars]})" for bars in uneven if _is_unwritten(bars, result)]
+            ),
         ),
         ("Left out", _listed([_place(bars) for bars in uneven if not bars.times_played])),
-        ("Order", _listed([bar_range(each.first_bar, each.last_bar) for each in order]) if goes_back else ""),
+        ("Order", ", ".join(bar_range(each.first_bar, each.last_bar) for each in order) if goes_back else ""),
         (
             "Also fits",
             _listed([bar_range(each.first_bar, each.last_bar) for each in summary.other_places(result)]),
@@ -152,6 +164,39 @@ def _structure(result: Alignment) -> list[tuple[str, str]]:
         ("Doubtful", _listed(doubts)),
         ("Not heard", _listed([part_name(parts[index], parts) for index in result.absent_parts])),
     ]
+
+
+def _repeats(result: Alignment) -> str:
+    """Such as "first repeat (bars 1-8) taken, second (bars 9-24) not"."""
+    texts, number, repeats = list[str](), 0, written_repeats(result.placement)
+    for each in repeats:
+        name = f"{each.kind} (at bar {each.last_bar})"
+        if each.kind == "repeat":
+            ordinal = _ORDINALS[number] if number < len(_ORDINALS) else "next"
+            alone = sum(other.kind == "repeat" for other in repeats) == 1
+            name = "repeat" if alone else ordinal if number else f"{ordinal} repeat"
+            name, number = f"{name} ({bar_range(each.first_bar, each.last_bar)})", number + 1
+        texts.append(f"{name} {'taken' if each.taken else 'not' if texts else 'not taken'}")
+    return ", ".join(texts)
+
+
+def _is_unwritten(bars: summary.Bars, result: Alignment) -> bool:
+    """Whether bars are played more often than the score asks."""
+    grid = result.score.beats
+    places = grid.bar_places[grid.bar_labels[:-1] == bars.first_bar]
+    return bars.times_played > np.bincount(places).max(initial=1)
+
+
+def slips(rows: np.ndarray) -> list[tuple[str, str]]:
+    """Lines about the missing and extra notes among PERFORMED `rows`, with the bars that have the most."""
+    counts, wrong = counts_of(rows), rows[are_slips(rows)]
+    ornaments = np.count_nonzero(rows["ornament"])
+    bars, sizes = np.unique(wrong["bar"][wrong["passage"] >= 0], return_counts=True)
+    worst = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LISTED])
+    text = f"{counts['played']:,} played, {counts['missing']:,} missing, {counts['extra']:,} extra"
+    where = ", ".join(f"bar {bars[at]} ({sizes[at]})" for at in worst)
+    lines = [("Notes", text + f" ({ornaments:,} of those in ornaments)" * bool(ornaments))]
+    return lines + [("Slips", ("most in " if len(bars) > _MOST_LISTED else "") + where)] * bool(where)
 
 
 def _place(bars: summary.Bars) -> str:

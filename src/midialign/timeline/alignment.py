@@ -41,6 +41,7 @@ class Alignment:
     version: str = VERSION  # of the midialign that aligned it
     options: dict[str, Any] = field(default_factory=dict)  # the settings and constraints of `align`, as JSON
     alternatives: tuple[Self, ...] = ()  # for other places that fit about as well, best first
+    presence: np.ndarray | None = None  # for each row of `notes`, 1 or less if it is not heard at its pitch
 
     def cents_at(self, audio_times: np.ndarray) -> np.ndarray:
         """The tuning at these times."""
@@ -56,10 +57,14 @@ class Alignment:
     def placement(self) -> Placement:
         return Placement(self.score, self.segments, self.audio_duration)
 
-    @property
+    @cached_property
     def notes(self) -> np.ndarray:
-        """The notes as played, in order: `start`, `end`, `pitch`, `bar`, `beat`, `confidence` and more."""
-        return self.placement.notes
+        """The notes along the time map, in order: `start`, `end`, `pitch`, `bar`, `beat`, `confidence` and
+        more.
+        """
+        notes = self.placement.notes.copy()
+        notes["confidence"] *= 1 if self.presence is None else self.presence
+        return notes
 
     @property
     def beats(self) -> np.ndarray:
@@ -68,7 +73,7 @@ class Alignment:
 
     @property
     def bars(self) -> np.ndarray:
-        """The bars as played. Each has the mean confidence of its notes, or NaN if it has none."""
+        """The bars as played. Each has the mean confidence of its notes' times, or NaN if it has none."""
         return self.placement.bars
 
     @property

@@ -80,6 +80,17 @@ class Placement:
         return self.place(times[:-1], times[1:])[0]
 
     @cached_property
+    def bar_places(self) -> np.ndarray:
+        """Which printed bar each row of `bars` is."""
+        return self.score.beats.bar_places[self.score.beats.bar_indices(self.bars["midi_start"])]
+
+    @cached_property
+    def coverage(self) -> float:
+        """The share of the printed notes that are played at least once."""
+        firsts, of_note = self.score.printed_order
+        return len(np.unique(of_note[self.notes["note"]])) / len(firsts)
+
+    @cached_property
     def bars(self) -> np.ndarray:
         """PLACED rows for the bars, whole or not. A bar's confidence is the mean of its notes', or NaN."""
         grid, pieces = self.score.beats, [np.zeros(0, PLACED)]

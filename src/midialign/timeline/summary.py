@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from midialign.timeline.alignment import Alignment
+from midialign.timeline.repeats import written_repeats
 
 DOUBTFUL = 0.5  # a bar is doubtful if its notes are more likely off than right
 _GAP_SECONDS = 2.0  # a shorter stretch without MIDI is not worth a mention
@@ -67,6 +68,7 @@ def summary(result: Alignment) -> dict[str, Any]:
         "video_offset": result.video_offset,
         "played_freely": score.played_freely,
         "repeated": [asdict(bars) for bars in uneven if bars.times_played],
+        "written_repeats": [asdict(each) for each in written_repeats(result.placement)],
         "left_out": [asdict(bars) for bars in uneven if not bars.times_played],
         "without_midi": [{"audio_start": start, "audio_end": end} for start, end in gaps(result)],
         "doubtful": [asdict(stretch) for stretch in doubtful(result)],
@@ -102,8 +104,9 @@ def other_places(result: Alignment) -> list[Stretch]:
 
 def not_played_once(result: Alignment) -> list[Bars]:
     """The runs of notes that are repeated or left out."""
-    counts = np.bincount(result.notes["note"], minlength=len(result.score.notes))
-    bars, beats = result.score.beats.locate(result.score.notes["start"])
+    firsts, of_note = result.score.printed_order
+    counts = np.bincount(of_note[result.notes["note"]], minlength=len(firsts))
+    bars, beats = result.score.beats.locate(result.score.notes["start"][firsts])
     joins = np.r_[False, np.diff(bars) == 0, False]  # whether each note shares its bar with the one before
     return [
         Bars(
@@ -125,6 +128,10 @@ def form(result: Alignment) -> list[Stretch]:
         [not result.placement.resumes(index) for index in range(len(result.segments))], dtype=int
     )
     breaks = np.diff(jumps[bars["passage"]]) != 0
+    if result.score.sheet:  # a written repeat goes back with no jump, and one that is not taken jumps on
+        places, indices = result.score.beats.bar_places, result.score.beats.bar_indices(bars["midi_start"])
+        steps = np.diff(places[indices])
+        breaks = np.where(breaks, steps != 1, steps != np.diff(indices))
     breaks |= (np.diff(bars["passage"]) != 0) & (bars["start"][1:] - bars["end"][:-1] >= _GAP_SECONDS)
     return [_stretch(bars[first:stop]) for first, stop in _runs(breaks) if len(bars)]
 

@@ -11,7 +11,7 @@ from midialign.alignment.default.confidence import confidence_of, verdict_of
 from midialign.alignment.default.confidence_features import features_of
 from midialign.alignment.default.likelihoods import Likelihoods
 from midialign.alignment.default.locate import locate
-from midialign.alignment.default.parts import absent_parts
+from midialign.alignment.default.parts import absent_parts, presence_of
 from midialign.alignment.default.passes import Place, places
 from midialign.alignment.default.settings import Settings
 from midialign.alignment.results import build_result
@@ -45,12 +45,18 @@ def align(
         _result(place, activations, first * FRAME_SECONDS, likelihoods, score, settings, constraints)
         for place in places(likelihoods, score, settings, constraints)
     )
-    others = [
-        each
-        for each in others
-        if each.verdict != "no-match" and each.confidence > _ALTERNATIVE_SHARE * best.confidence
-    ]
+    others = [each for each in others if _is_rival(each, best)]
     return replace(best, alternatives=tuple(others))
+
+
+def _is_rival(other: Result, best: Result) -> bool:
+    """Another playing of the same printed bars is no other place."""
+    is_copy = best.score.sheet and np.isin(other.placement.bar_places, best.placement.bar_places).mean() > 0.5
+    return (
+        other.verdict != "no-match"
+        and other.confidence > _ALTERNATIVE_SHARE * best.confidence
+        and not is_copy
+    )
 
 
 def _result(
@@ -99,9 +105,12 @@ def _result(
         tuning_cents=float(np.median(cents)),
         tuning_curve=tuple(cents[points].round(1).tolist()) if np.ptp(cents) else (),
     )
-    if result.verdict != "match":
+    if result.verdict == "no-match":
         return result
-    return replace(result, absent_parts=absent_parts(likelihoods, score, judged, settings))
+    absent = absent_parts(likelihoods, score, judged, settings) if result.verdict == "match" else ()
+    return replace(
+        result, absent_parts=absent, presence=presence_of(activations, result.placement, semitones)
+    )
 
 
 def _semitones_of_tuning(tuning_cents: np.ndarray, segments: TimeMap, constraints: Constraints) -> int:

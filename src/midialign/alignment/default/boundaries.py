@@ -117,7 +117,6 @@ def _candidates(
     left_out = np.r_[onsets.midi_times[order], bounds[-1]]  # the first onset beyond each bound
     bars = np.searchsorted(bar_times, np.stack([bounds, left_out]) + _TOLERANCE_SECONDS)
     scores = np.r_[0, np.cumsum(fits[order])] + _BAR_LINE_BONUS * (bars[0] != bars[1])
-    scores[-1] += _BAR_LINE_BONUS * (
-        near.starts[order][-1] == templates.starts[order][-1]
-    )  # the piece's own end
+    # The piece's own end.
+    scores[-1] += _BAR_LINE_BONUS * (near.starts[order][-1] == templates.starts[order][-1])
     return _Candidates(bounds, np.r_[inner_time, onsets.audio_times[order]], scores)

@@ -54,7 +54,13 @@ class CoarsePass:
         allowed = self.constraints.transpositions(self.likelihoods.tuning_cents)
         speed = self.start and 1 / self.start[0].pace
         likely = likely_hypotheses(
-            self.likelihoods, self._pooled(ROUGH_FRAMES), templates, self.settings, allowed, speed
+            self.likelihoods,
+            self._pooled(ROUGH_FRAMES),
+            templates,
+            self.settings,
+            allowed,
+            speed,
+            self.constraints.any_tempo,
         )
         return [self.decode(templates, hypothesis, ROUGH_FRAMES) for hypothesis in likely]
 

@@ -21,6 +21,8 @@ _MATCH_CONFIDENCE = 0.4
 _DOUBTED = 0.3  # an onset that is less likely than this in its place is taken to be in a wrong one
 _LONGEST_DOUBTED_SECONDS = 15.0  # in a match
 _BELIEVED_PIECE = 0.5  # in which doubted repeats are dropped
+# With this clarity and this many onsets, the right piece is seldom less likely than this.
+_CLEAR, _MANY_ONSETS, _CLEAR_PIECE = 0.65, 80, 0.65
 _MOST_PLAYINGS = 3  # of the same bars, that count toward explaining the recording
 
 
@@ -32,6 +34,7 @@ class Confidence:
     piece: float  # the probability that this is the piece
     same_music: float  # the share of the notes whose passage is really being played there
     doubted_seconds: float  # of the longest stretch that seems to be in a wrong place
+    is_refuted: bool = False  # the recording is too clear and too long for its doubt to be bad luck
 
     @property
     def is_believed(self) -> bool:
@@ -48,8 +51,15 @@ def confidence_of(features: Features | None) -> Confidence:
     runs = np.split(np.arange(len(placed)), np.union1d(cuts, np.flatnonzero(np.diff(placed < _DOUBTED)) + 1))
     doubted = max((np.ptp(features.times[run]) for run in runs if placed[run[0]] < _DOUBTED), default=0.0)
     overall, is_piece, same_music = (float(shares @ each) for each in (onsets, piece, piece * placed))
+    is_clear = features.music["clarity"][0] > _CLEAR and len(shares) > _MANY_ONSETS
     return Confidence(
-        np.split(onsets, cuts), np.split(placed, cuts), overall, is_piece, same_music, float(doubted)
+        np.split(onsets, cuts),
+        np.split(placed, cuts),
+        overall,
+        is_piece,
+        same_music,
+        float(doubted),
+        is_clear and is_piece < _CLEAR_PIECE,
     )
 
 
@@ -72,4 +82,4 @@ def verdict_of(
     is_sure &= confidence.overall >= _MATCH_CONFIDENCE
     if is_sure and explained >= _MATCH_SHARE and confidence.doubted_seconds < _LONGEST_DOUBTED_SECONDS:
         return "match"
-    return "unsure" if explained >= _NO_MATCH_SHARE else "no-match"
+    return "unsure" if explained >= _NO_MATCH_SHARE and not confidence.is_refuted else "no-match"

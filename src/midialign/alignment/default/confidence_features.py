@@ -17,6 +17,7 @@ from midialign.features.smoothing import moving_mean
 
 NEAR_SECONDS = 0.05  # an onset this close to the truth counts as right
 _CONTEXTS = {"near": 6, "wide": 40}  # onsets to each side, over which features are averaged
+_LEAST_CLARITY = 0.4  # a dense mix excuses a poor fit, but noise must not excuse it further
 _BEST = 0.9  # the quantile that stands for the stretch that fits best
 _FEWEST_ONSETS = 5  # calibration has hardly seen fewer, so its penalty for brevity stops growing here
 _PRIOR_ONSETS = 12  # with few onsets, even a good fit may be chance
@@ -50,7 +51,7 @@ def features_of(refined: list[Refined], likelihoods: Likelihoods, path: CoarsePa
     piece = {name.replace("wide", "piece"): each @ shares for name, each in music.items() if "wide" in name}
     for name in ("chroma_correlation", "tone_lead", "coarse_fit"):
         piece[f"best_{name}"] = np.quantile(music[f"wide_{name}"], _BEST)
-    piece["clarity"], piece["log_speed"] = likelihoods.clarity, abs(np.log(path.hypothesis.speed))
+    piece["clarity"], piece["log_speed"] = max(likelihoods.clarity, _LEAST_CLARITY), abs(np.log(path.hypothesis.speed))
     piece["brevity"] = max(len(shares), _FEWEST_ONSETS) ** -0.5
     piece["placed_share"] = np.count_nonzero(path.frame_scores) / len(path.frame_scores)
     piece["log_places"] = piece["brevity"] * np.log(

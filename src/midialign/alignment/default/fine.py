@@ -135,9 +135,8 @@ class FinePass:
         shape /= shape.sum(axis=1, keepdims=True)
         mean = (shape * near).sum(axis=1)
         variance = (shape * (near - mean[:, None]) ** 2).sum(axis=1) + 0.05
-        precision = np.maximum(
-            1 / variance - 1 / _WINDOW_DEVIATION**2, _LEAST_PRECISION
-        )  # less the window's own
+        # Less the window's own.
+        precision = np.maximum(1 / variance - 1 / _WINDOW_DEVIATION**2, _LEAST_PRECISION)
         precision /= 1 + (posteriors @ offsets**2 - (posteriors @ offsets) ** 2) / _VAGUE_FRAMES**2
         variances = (self.settings.onset_noise * ONSET_FRAME_SECONDS) ** 2 / precision
         return (onsets.frames + mean - size // 2) * ONSET_FRAME_SECONDS, variances

@@ -16,6 +16,7 @@ from midialign.features.templates import Templates
 ROUGH_FRAMES = 4  # of the network's, in one frame here and in the first coarse pass
 _SPEEDS = 2 ** (np.arange(-13, 14) / 10.4)
 _SLOW_SPEEDS = 2 ** (np.arange(-19, -13) / 10.4)  # for a clip, which may be all ritardando
+_FAST_SPEEDS = 2 ** (np.arange(14, 19) / 10.4)
 _PROBE_STEPS, _PROBES = 32, 10  # a probe lasts six seconds, in which rubato hardly bends the path
 _MOST_HYPOTHESES = 4
 _SHORT_SECONDS, _MOST_BREVITY = 40.0, 3.0
@@ -50,15 +51,16 @@ def likely_hypotheses(
     settings: Settings,
     allowed: Sequence[int],
     known_speed: float | None,
+    any_tempo: bool,
 ) -> list[Hypothesis]:
-    """The best first, and any that are nearly as good. `heard` has steps of ROUGH_FRAMES frames."""
+    """The best first, and any that are nearly as good. `heard` has steps of ROUGH_FRAMES frames.
+
+    Notation often states no tempo, or one that nobody played it at. That is `any_tempo`.
+    """
     transpositions = np.array([min(allowed, key=abs)] if templates.drum.all() else allowed)
     short = brevity(likelihoods)
-    speeds = (
-        np.r_[_SLOW_SPEEDS[: len(_SLOW_SPEEDS) * (short > 2)], _SPEEDS]
-        if known_speed is None
-        else np.array([known_speed])
-    )
+    speeds = np.r_[_SLOW_SPEEDS if short > 2 or any_tempo else [], _SPEEDS, _FAST_SPEEDS if any_tempo else []]
+    speeds = speeds if known_speed is None else np.array([known_speed])
     roll = score_frames(templates, ROUGH_FRAMES * FRAME_SECONDS, settings)
     # A recording much longer than the score gets more probes, and only the best of them count.
     steps, length = heard.shape[1], min(_PROBE_STEPS, heard.shape[1])

@@ -5,9 +5,12 @@ import numpy as np
 from midialign.alignment.default.likelihoods import Likelihoods
 from midialign.alignment.default.onsets import played_notes
 from midialign.alignment.default.settings import Settings
-from midialign.features.grid import FRAME_SECONDS, ONSET_FRAME_SECONDS, PITCHES
+from midialign.features.activations import Activations
+from midialign.features.grid import FRAME_SECONDS, ONSET_FRAME_SECONDS, PITCHES, bins_of
+from midialign.features.presence import MISSING_PRIOR, doubts_of, played_chances
 from midialign.features.templates import Templates
 from midialign.midi.score import Score
+from midialign.timeline.placement import Placement
 from midialign.timeline.segment import Segment
 from midialign.timeline.time_map import TimeMap, main_transposition
 
@@ -20,6 +23,8 @@ _WIDEST_TRANSPOSITION = 24
 _OCTAVE_MARGIN, _PRIOR_OCTAVE_NOTES = 0.1, 10  # of the mean log-likelihood ratio, to leave the written octave
 _OCTAVE_MAJORITY = 0.6
 _TONE_PROBES = (0.3, 0.6)  # shares of a note's length at which it must sound
+_PRESENCE_FRAMES = np.arange(-6, 7)  # around a note's start, in onset frames
+_PRESENCE_LOGIT, _PRESENCE_SLOPE = -2.5, 1.5  # turn an onset's logit into a log-likelihood ratio
 
 
 def note_fits(likelihoods: Likelihoods, notes: Templates, segment: Segment, slack: int) -> np.ndarray:
@@ -77,6 +82,21 @@ def absent_parts(
     count = templates.parts.max() + 1
     sums, counts = _part_sums(likelihoods, templates.only(~_doubled(templates)), segments, FINE_SLACK, count)
     return tuple(np.flatnonzero((sums + _PRIOR_PRESENCE) < settings.absent_threshold * counts).tolist())
+
+
+def presence_of(activations: Activations, placement: Placement, semitones: int) -> np.ndarray:
+    """For each placed note, 1 or less if it is not heard. Pitches lie `semitones` above their bins."""
+    placed = placement.notes
+    notes = placement.score.notes[placed["note"]]
+    bins = bins_of(
+        placed["pitch"] + np.rint(notes["bend"]).astype(int) - semitones, np.zeros(len(notes), bool)
+    )[:, None]
+    near = np.rint(placed["start"] / ONSET_FRAME_SECONDS).astype(int)[:, None] + _PRESENCE_FRAMES
+    onsets = activations.onsets[bins, near.clip(0, activations.onsets.shape[1] - 1)].max(axis=1)
+    log_ratios, pitched = _PRESENCE_SLOPE * (onsets - _PRESENCE_LOGIT)[notes["pitched"]], notes["pitched"]
+    presence = np.ones(len(notes))
+    presence[pitched] = played_chances(log_ratios, doubts_of(log_ratios, notes["part"][pitched]))
+    return np.minimum(presence / (1 - MISSING_PRIOR), 1).round(2)
 
 
 def _doubled(templates: Templates) -> np.ndarray:

@@ -48,9 +48,8 @@ class Settings:
     # Parts, by the mean log-likelihood ratio of their notes
     part_threshold: float = _tunable(0.15, -0.6, 0.8)  # those with less fade out
     part_softness: float = _tunable(0.3, 0.05, 0.8)  # how gradually
-    absent_threshold: float = field(
-        default=-0.1, metadata={"limits": (-5, 5)}
-    )  # those with less are reported as absent
+    # Those with less are reported as absent.
+    absent_threshold: float = field(default=-0.1, metadata={"limits": (-5, 5)})
 
     # Fine pass
     reach_seconds: float = _tunable(0.75, 0.3, 1.5)  # how far an onset may move from the coarse path

@@ -65,14 +65,26 @@ def best_path(blocks: Iterable[tuple[int, np.ndarray]], costs: TransitionCosts) 
         moves = np.empty(emissions.shape, np.uint8)
         sources = np.empty((layers, -(-count // JUMP_EVERY), width), np.int32)
         jumps, pins = costs.jumps[row : row + count], costs.pins[row : row + count]
+        # Fmt: skip.
         _advance(
-            emissions, low, playing, stopped, fresh, moves, sources, costs.step,
-            jumps, costs.near_share, costs.near, costs.backward, costs.key_change, pins,
-        )  # fmt: skip
+            emissions,
+            low,
+            playing,
+            stopped,
+            fresh,
+            moves,
+            sources,
+            costs.step,
+            jumps,
+            costs.near_share,
+            costs.near,
+            costs.backward,
+            costs.key_change,
+            pins,
+        )
         record.append((row, low, moves, sources))
-        best = max(
-            playing.max(), stopped.max()
-        )  # totals are kept near zero, to stay exact in single precision
+        # Totals are kept near zero, to stay exact in single precision.
+        best = max(playing.max(), stopped.max())
         for totals in (playing, stopped, fresh):
             totals -= best
         row, offset = row + count, offset + float(best)

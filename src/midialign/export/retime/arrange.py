@@ -1,8 +1,8 @@
 """The original's events in the order that the recording plays them, with the state restored at each jump."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from midialign.export.retime.positions import Ticks
 from midialign.export.retime.source import Message, Source, is_meta, is_note_off, is_note_on, note_offs_for
 from midialign.export.retime.state import (
     lift_pedals,
@@ -21,7 +21,7 @@ _SETUP_STEP_SECONDS = 0.05  # what a synthesizer needs after a reset
 
 
 def arrange(
-    source: Source, placement: Placement, tempo: TempoMap, transpositions: list[int]
+    source: Source, placement: Placement, tempo: TempoMap, ticks: Ticks, transpositions: list[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The events that come before the music, and those of the passages. Both have their new ticks."""
     passages = placement.segments
@@ -29,7 +29,9 @@ def arrange(
     is_whole = passages[-1].stop > source.last_onset
     if is_whole:
         spans[-1][1] = len(source.times)
-    starts = [int(_ticks(tempo, each.audio_times[0])) for each in passages]
+    starts = np.maximum.accumulate(
+        [int(ticks(index, each.start)) for index, each in enumerate(passages)]
+    ).tolist()
     if spans[0][0]:  # what comes before the first passage needs a tick of its own
         starts[0] = max(starts[0], 1)
     once = source.is_label | (source.is_sysex & source.is_setup)
@@ -43,7 +45,7 @@ def arrange(
     pieces = []
     current = with_sysex_of(without_key(states[opening_end]), states[setup_end])
     for index, (passage, (first, stop)) in enumerate(zip(passages, spans, strict=True)):
-        # A seam is mended one tick early, since the tracks' order decides within a tick.
+        # The state is restored one tick early, since the tracks' order decides within a tick.
         is_last = index == len(passages) - 1
         limit = np.iinfo(int).max if is_last else max(starts[index + 1] - 1, starts[index])
         wanted = with_sysex_of(states[first], states[setup_end])
@@ -53,22 +55,18 @@ def arrange(
         mending = source.with_moved_signatures(
             source.new_events(messages, max(starts[index] - 1, 0)), semitones
         )
-        mending["tick"][is_meta(mending, KEY_SIGNATURE)] = _key_tick(placement, index, tempo) if index else 0
+        mending["tick"][is_meta(mending, KEY_SIGNATURE)] = _key_tick(placement, index, ticks) if index else 0
 
         rows = _rows(source, passage.start, placement.resumes(index), first, stop)
         rows = rows[~once[rows]] if index else rows[~np.isin(rows, before)]
         events = source.transposed(rows, semitones)
-        events["tick"] = _ticks(tempo, placement.times(index, source.times[rows])).clip(starts[index], limit)
-        end = max(events["tick"].max(initial=0), min(int(_ticks(tempo, passage.audio_times[-1])), limit))
+        events["tick"] = ticks(index, source.times[rows]).clip(starts[index], limit)
+        end = max(events["tick"].max(initial=0), min(int(ticks(index, passage.stop)), limit))
         pieces += [mending, *_with_notes_ended(source, rows, events, end)]
         if not (is_last and is_whole):
             current = with_sysex_of(states[stop], with_sysex_of(wanted, current))
             pieces.append(source.new_events(lift_pedals(current), end))
     return _opening(source, before, starts[0], tempo), np.concatenate(pieces, dtype=EVENT)
-
-
-def _ticks(tempo: TempoMap, audio_times: ArrayLike) -> np.ndarray:
-    return np.rint(tempo.ticks(audio_times)).astype(int).clip(0)
 
 
 def _after_first_onset(source: Source, first: int, stop: int) -> int:
@@ -81,11 +79,11 @@ def _after_first_onset(source: Source, first: int, stop: int) -> int:
     )
 
 
-def _key_tick(placement: Placement, index: int, tempo: TempoMap) -> int:
+def _key_tick(placement: Placement, index: int, ticks: Ticks) -> int:
     """Where a restored key signature stands: on the passage's first beat, or its first note if earlier."""
     passage, places = placement.segments[index], (placement.score.beats.times, placement.score.notes["start"])
     time = min(times[times >= passage.start].min(initial=passage.stop) for times in places)
-    return int(_ticks(tempo, placement.times(index, time)))
+    return int(ticks(index, time))
 
 
 def _opening_rows(source: Source, once: np.ndarray, first: int, stop: int) -> np.ndarray:

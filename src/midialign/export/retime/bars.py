@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from midialign.export.retime.filler import filler_times, steady_period
 from midialign.midi.timing import Beats
 from midialign.timeline.placement import Placement
 
@@ -16,7 +17,7 @@ _LONGEST_BEAT = LONGEST_QUARTER * 4 - 0.1
 _SLACK = 0.013  # how far a beat may lie from the map; over half of _SHORTEST_BEAT, so that any beats fit
 _EXACT = 0.0002  # the same, for a beat that must share its tick with the notes on it
 _PAUSE_RATIO = 3  # a beat this much longer than its neighbours holds a pause
-_FILLER_TEMPO_RATIO = 1.2  # how far filler may be off the music's tempo, in order to make whole bars
+_LONGEST_WRITTEN_QUARTER = 16.0  # seconds; a tempo event holds little more
 
 _BEAT = np.dtype(
     [
@@ -24,6 +25,8 @@ _BEAT = np.dtype(
         ("length", "f8"),  # in seconds, were nothing to follow it
         ("usual", "f8"),  # the length of the beats around it
         ("row", "i8"),  # in Score.beats, or -1 for filler
+        ("passage", "i8"),
+        ("steady", "?"),  # of filler: it continues the music's own beat
         ("number", "i8"),  # within its bar
         ("top", "i8"),
         ("bottom", "i8"),
@@ -44,6 +47,9 @@ class Grid:
     denominators: np.ndarray
     bar_starts: np.ndarray  # the rows that begin a bar, without the last row
     original_rows: np.ndarray  # in Score.beats, or -1 for filler
+    passages: np.ndarray  # of the rows that are not filler
+    is_pulse: np.ndarray  # whether a click belongs there: on the music's beats, and on steady filler
+    is_downbeat: np.ndarray
     markers: list[tuple[int, str]]  # (row, text)
 
     @property
@@ -60,16 +66,49 @@ def lay_out_bars(placement: Placement, *, exact_times: np.ndarray) -> Grid:
     score, beats = placement.score, _played_beats(placement)
     beats["exact"] = beats["first"] | np.isin(score.beats.times[beats["row"]], exact_times)
     beats = _without_slivers(beats)
-    beats, earliest, latest = _spaced(_with_filler(beats))
+    slowest = np.maximum(LONGEST_QUARTER * 4 / beats["bottom"], LONGEST_QUARTER)
+    pause = np.minimum(np.maximum(slowest, _PAUSE_RATIO * beats["usual"]), _LONGEST_BEAT)
+    beats, earliest, latest = _spaced(_with_filler(beats, pause))
     opens = _opens_bar(beats)
     denominators = _denominators(beats, opens)
     opens[1:] |= np.diff(denominators) != 0
     bar_starts = _without_false_compounds(beats, np.flatnonzero(opens[:-1]))
-    markers = _markers(beats[:-1], score.beats)
-    return Grid(beats["time"], earliest, latest, denominators, bar_starts, beats["row"], markers)
+    return _grid(beats, earliest, latest, denominators, bar_starts, score.beats)
 
 
-def _played_beats(placement: Placement) -> np.ndarray:
+def written_bars(placement: Placement) -> Grid:
+    """The same, but every beat keeps its place and its note value, however fast or slow that makes it."""
+    beats = _played_beats(placement, as_written=True)
+    beats = _with_filler(beats, _LONGEST_WRITTEN_QUARTER * 4 / beats["bottom"])
+    bar_starts = _without_false_compounds(beats, np.flatnonzero(_opens_bar(beats)[:-1]))
+    times = beats["time"]
+    return _grid(beats, times - _SLACK, times + _SLACK, beats["bottom"], bar_starts, placement.score.beats)
+
+
+def _grid(
+    beats: np.ndarray,
+    earliest: np.ndarray,
+    latest: np.ndarray,
+    denominators: np.ndarray,
+    bar_starts: np.ndarray,
+    original: Beats,
+) -> Grid:
+    is_pulse = np.r_[((beats["row"] >= 0) | beats["steady"])[:-1], False]
+    return Grid(
+        beats["time"],
+        earliest,
+        latest,
+        denominators,
+        bar_starts,
+        beats["row"],
+        beats["passage"],
+        is_pulse,
+        beats["number"] == 1,
+        _markers(beats[:-1], original),
+    )
+
+
+def _played_beats(placement: Placement, *, as_written: bool = False) -> np.ndarray:
     """The beats of each passage. The first and last bars are made whole where there is room."""
     grid, passages = placement.score.beats, placement.segments
     downbeats, count = np.flatnonzero(grid.numbers == 1), len(grid.times) - 1
@@ -88,7 +127,10 @@ def _played_beats(placement: Placement) -> np.ndarray:
         beats = np.zeros(len(rows), _BEAT)
         beats["time"], beats["length"], beats["row"] = times[:-1], np.diff(times), rows
         beats["number"], beats["top"] = grid.numbers[rows], grid.numerators[rows]
-        beats["bottom"] = np.minimum(grid.denominators[rows], _FINEST_NOTE)
+        beats["bottom"], beats["passage"] = (
+            np.minimum(grid.denominators[rows], _FINEST_NOTE << as_written),
+            index,
+        )
         if not len(beats):
             continue
         nearby = sliding_window_view(np.pad(beats["length"], 4, "reflect"), 9)
@@ -98,6 +140,10 @@ def _played_beats(placement: Placement) -> np.ndarray:
         guessed = grid.times[rows] < passage.start - _SLACK
         previous = played[-1]["time"][-1] if played else -beats["usual"][0]
         fits = ~guessed | (beats["time"] > previous + 0.6 * beats["usual"])
+        if as_written and (opening := _phase(placement, index, 0)) is not None:
+            # The beat of the first note must be there, unless the passage before ends early in its own.
+            before = _phase(placement, index - 1, -1) if played else None
+            fits |= (rows >= int(opening)) & (before is None or before % 1 >= opening % 1)
         beats, guessed = beats[fits], guessed[fits]
         if not len(beats):
             continue
@@ -106,10 +152,19 @@ def _played_beats(placement: Placement) -> np.ndarray:
         beats["first"][0] = beats["last"][-1] = True
         played.append(beats)
     if not played:  # the map is shorter than a beat, or lies outside the music
-        return np.array([(0, 0.5, 0.5, 0, 1, 4, 4, True, True, True)], _BEAT)
+        return np.array([(0, 0.5, 0.5, 0, 0, False, 1, 4, 4, True, True, True)], _BEAT)
     beats = np.concatenate(played)
     beats["time"] = np.maximum.accumulate(np.maximum(beats["time"], 0))
     return beats
+
+
+def _phase(placement: Placement, index: int, which: int) -> float | None:
+    """The row in Score.beats, with its fraction, of a passage's first or last note."""
+    starts, times = (
+        placement.notes["midi_start"][placement.notes["passage"] == index],
+        placement.score.beats.times,
+    )
+    return round(float(np.interp(starts[which], times, np.arange(len(times)))), 6) if len(starts) else None
 
 
 def _without_slivers(beats: np.ndarray) -> np.ndarray:
@@ -122,37 +177,39 @@ def _without_slivers(beats: np.ndarray) -> np.ndarray:
     return beats[~sliver]
 
 
-def _with_filler(beats: np.ndarray) -> np.ndarray:
-    """Fill the lead-in, the pauses and the gaps between passages, and close the last bar."""
+def _with_filler(beats: np.ndarray, pause: np.ndarray) -> np.ndarray:
+    """Fill the lead-in, the beats that are longer than `pause` and the gaps between passages, and close the
+    last bar.
+    """
     end = beats[-1:].copy()
     end["time"] += np.clip(end["length"], _SHORTEST_BEAT, _LONGEST_BEAT)
     end["number"], end["first"], end["exact"] = 1, False, False
     spans = np.diff(np.r_[beats["time"], end["time"]])
-    slowest = np.maximum(LONGEST_QUARTER * 4 / beats["bottom"], LONGEST_QUARTER)
-    pause = np.minimum(np.maximum(slowest, _PAUSE_RATIO * beats["usual"]), _LONGEST_BEAT)
     lengths = np.where(beats["length"] > pause, beats["usual"], beats["length"])
     gaps = np.where(beats["last"], spans - lengths > beats["usual"] / 2, False) | (spans > pause)
     lengths = np.minimum(lengths, spans - beats["usual"] / 2)
 
     pieces, done = [], 0
     if beats["time"][0] > _SLACK:
-        pieces.append(_filler(0, beats["time"][0], beats[0]))
+        pieces.append(_filler(0, beats["time"][0], beats))
     for row in np.flatnonzero(gaps[:-1]).tolist():
         start = beats["time"][row] + lengths[row]
-        pieces += [beats[done : row + 1], _filler(start, beats["time"][row + 1], beats[row + 1])]
+        pieces += [beats[done : row + 1], _filler(start, beats["time"][row + 1], beats[row + 1 :])]
         beats["first"][row + 1] = beats["exact"][row + 1] = True
         done = row + 1
     return np.concatenate([*pieces, beats[done:], end])
 
 
-def _filler(start: float, stop: float, like: np.void) -> np.ndarray:
-    """Empty bars in about the tempo and metre of the beat `like`. Only the first may be short."""
-    exact, top = (stop - start) / min(like["usual"], _LONGEST_BEAT / 2), int(like["top"])
-    count = max(1, round(exact / top)) * top
-    if not 1 / _FILLER_TEMPO_RATIO < count / exact < _FILLER_TEMPO_RATIO:
-        count = max(1, round(exact))
+def _filler(start: float, stop: float, music: np.ndarray) -> np.ndarray:
+    """Empty bars in the tempo and metre of the `music` that follows. Only the first may be short."""
+    like, top = music[0], int(music["top"][0])
+    period = steady_period(music["time"][: np.argmax(music["last"]) + 1])
+    period = period if period and period < _LONGEST_BEAT / 2 else None
+    times = filler_times(start, stop, min(like["usual"], _LONGEST_BEAT / 2), top, period)
+    count = len(times)
     filler = np.zeros(count, _BEAT)
-    filler["time"], filler["row"] = np.linspace(start, stop, count, endpoint=False), -1
+    filler["time"], filler["row"] = times, -1
+    filler["steady"] = period is not None and np.abs(np.diff(times, append=stop) / period - 1) < 0.1
     filler["number"], filler["top"], filler["bottom"] = np.arange(-count, 0) % top + 1, top, like["bottom"]
     filler["first"][0] = True
     return filler
@@ -189,7 +246,7 @@ def _spaced(beats: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _opens_bar(beats: np.ndarray) -> np.ndarray:
-    """Which beats begin a bar. A seam that keeps the count going leaves its bar whole."""
+    """Which beats begin a bar. A jump that keeps the count going leaves its bar whole."""
     before, after = beats[:-1], beats[1:]
     counts_on = (after["number"] == before["number"] + 1) & ((after["row"] < 0) == (before["row"] < 0))
     return np.r_[True, ~counts_on | (after["top"] != before["top"]) | (after["bottom"] != before["bottom"])]

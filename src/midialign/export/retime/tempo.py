@@ -10,36 +10,78 @@ from midialign.midi.timing import TempoMap
 _MICROSECONDS = 1e6  # the unit of a tempo event
 _NEAR = 0.004 * _MICROSECONDS  # a tempo ends only on a beat that it hits this well, lest the next one zigzag
 _FINE_TICK, _COARSE_TICK = 0.00125, 0.0035  # seconds; the coarse one still rounds to within 2 ms
+_WRITTEN_QUARTERS = (0.01, 16.7)  # seconds; where notes keep their places, the tempo does what it must
+_WRITTEN_SLACK = 0.012
 _MOST_TICKS = 9_900_000  # pretty_midi takes ten million for a sign of damage
 _RESOLUTION_STEP = 8  # a whole number of ticks for each thirty-second note
 
 
 def fit_tempo(grid: Grid, original_resolution: float, end_time: float | np.ndarray) -> TempoMap:
-    """The tempo map of the retimed file, whose last event comes by `end_time`."""
-    quarters = grid.quarters
-    rows, microseconds = _steady_stretches(quarters, *(_MICROSECONDS * each for each in _reachable(grid)))
+    """The tempo map of the retimed file, whose last event comes by `end_time`. It changes only on beats."""
+    knots = grid.times, grid.earliest, grid.latest
+    return _fitted(grid.quarters, *knots, (SHORTEST_QUARTER, LONGEST_QUARTER), original_resolution, end_time)
+
+
+def fit_written_tempo(
+    grid: Grid,
+    quarters: np.ndarray,
+    times: np.ndarray,
+    original_resolution: float,
+    end_time: float | np.ndarray,
+) -> TempoMap:
+    """The same, where the notes that lie at these `quarters` must come at these `times`, and the beats if
+    they can.
+    """
+    quarters, rows = np.unique(quarters.round(7), return_index=True)
+    times = np.maximum.accumulate(times[rows])
+    before, after = np.searchsorted(quarters, [grid.quarters - 1e-6, grid.quarters + 1e-6])
+    bounds = np.r_[-np.inf, times, np.inf]
+    is_free = (before == after) & (grid.times > bounds[before]) & (grid.times < bounds[before + 1])
+    is_free[0] = not len(quarters) or quarters[0] > 0
+    quarters, times = np.r_[quarters, grid.quarters[is_free]], np.r_[times, grid.times[is_free]]
+    quarters, times = np.sort(quarters), times[np.argsort(quarters)]
+    knots = times, times - _WRITTEN_SLACK, times + _WRITTEN_SLACK
+    return _fitted(quarters, *knots, _WRITTEN_QUARTERS, original_resolution, end_time)
+
+
+def _fitted(
+    quarters: np.ndarray,
+    wanted: np.ndarray,
+    earliest: np.ndarray,
+    latest: np.ndarray,
+    limits: tuple[float, float],
+    original_resolution: float,
+    end_time: float | np.ndarray,
+) -> TempoMap:
+    """`limits` are the seconds of the shortest and longest quarter note. The bounds are first narrowed to
+    where a tempo within those can still reach the later knots.
+    """
+    fastest, slowest = limits[0] * quarters, limits[1] * quarters
+    earliest = np.maximum.accumulate((earliest - slowest)[::-1])[::-1] + slowest
+    latest = np.minimum.accumulate((latest - fastest)[::-1])[::-1] + fastest
+    rows, microseconds = _steady_stretches(
+        limits, quarters, *(_MICROSECONDS * each for each in (wanted, earliest, latest))
+    )
     starts, seconds = quarters[rows], np.array(microseconds) / _MICROSECONDS
     times = np.r_[0, np.cumsum(np.diff(starts) * seconds[:-1])]
     length = max(quarters[-1], float(TempoMap(1, starts, times, seconds).ticks(end_time)))
-    resolution = _resolution(original_resolution, seconds.max(), length)
-    return TempoMap(resolution, starts * resolution, times, seconds / resolution)
+    resolution = _resolution(original_resolution, min(seconds.max(), LONGEST_QUARTER), length)
+    ticks = np.rint(starts * resolution)
+    return TempoMap(
+        resolution,
+        ticks,
+        np.r_[0, np.cumsum(np.diff(ticks) * seconds[:-1])] / resolution,
+        seconds / resolution,
+    )
 
 
-def _reachable(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each beat's time, and its bounds narrowed to where a tempo in range can still reach the later beats."""
-    fastest, slowest = SHORTEST_QUARTER * grid.quarters, LONGEST_QUARTER * grid.quarters
-    earliest = np.maximum.accumulate((grid.earliest - slowest)[::-1])[::-1] + slowest
-    latest = np.minimum.accumulate((grid.latest - fastest)[::-1])[::-1] + fastest
-    return grid.times, earliest, latest
-
-
-def _steady_stretches(*columns: np.ndarray) -> tuple[list[int], list[int]]:
+def _steady_stretches(limits: tuple[float, float], *columns: np.ndarray) -> tuple[list[int], list[int]]:
     """The first beat and the microseconds a quarter note of each stretch, each as long as it can be.
 
     Every further beat narrows the range of tempi that keep all beats so far within their bounds.
     """
     quarters, times, earliest, latest = (column.tolist() for column in columns)
-    fastest, slowest = round(SHORTEST_QUARTER * _MICROSECONDS), round(LONGEST_QUARTER * _MICROSECONDS)
+    fastest, slowest = (round(each * _MICROSECONDS) for each in limits)
     rows: list[int] = []
     tempi: list[int] = []
     start, now = 0, 0.0

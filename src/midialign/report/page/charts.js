@@ -110,7 +110,7 @@ class TimeMap extends Timeline {
     const every = stepOver(BAR_STEPS, (data.barTimes.length * 30) / this.height);
     const ticks = data.barTimes
       .slice(0, -1)
-      .flatMap((time, row) => (row % every ? [] : [[time, `Bar ${row + 1}`]]));
+      .flatMap((time, row) => (row % every ? [] : [[time, `Bar ${data.barLabels[row]}`]]));
     this.yOf = this.axes(pen, 0, data.barTimes.at(-1), ticks);
     this.shadeDoubts(pen);
     data.segments.forEach(({ audio, midi }, index) => {

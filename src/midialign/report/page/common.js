@@ -60,6 +60,15 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+/** Make a button a switch. */
+function onSwitch(button, listener) {
+  button.onclick = () => {
+    const pressed = button.getAttribute("aria-pressed") !== "true";
+    button.setAttribute("aria-pressed", pressed);
+    listener(pressed);
+  };
+}
+
 /** The style sheet's colours, for the canvases. */
 const colours = {};
 const HUES = [255, 5, 175, 305, 85, 220, 135, 40, 335];
@@ -67,7 +76,7 @@ const partHue = (part) => HUES[part % HUES.length];
 
 function readColours() {
   const style = getComputedStyle(document.documentElement);
-  const names = ["card", "well", "line", "ink", "soft", "accent", "good", "doubt", "pin", "stage", "sound"];
+  const names = ["card", "well", "line", "ink", "soft", "accent", "good", "doubt", "bad", "pin", "stage", "sound"];
   for (const name of names) colours[name] = style.getPropertyValue(`--${name}`).trim();
   const tone = style.getPropertyValue("--part-tone");
   colours.parts = data.parts.map((_, part) => `oklch(${tone} ${partHue(part)})`);

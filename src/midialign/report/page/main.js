@@ -1,5 +1,6 @@
 // Joins the player, the plots and the pins to the page's controls and to the keyboard.
 
+const SLIP_LEAD = 1; // seconds before a slip, from which it is heard
 let frameRequested = false;
 
 function repaint() {
@@ -15,7 +16,10 @@ function seek(time) {
 const player = new Player(repaint, (message) => (byId("trouble").textContent = message));
 const pins = new Pins({ seek, onChange: () => roll.show(roll.start) });
 const roll = new Roll({ seek, pins, onChange: repaint });
+const practice = new Practice(player);
+const sheet = new Sheet({ player, onBar: playBar, onLoad: repaint });
 const plots = [
+  sheet,
   roll,
   new Overview(seek, roll),
   new TimeMap("map", seek),
@@ -27,6 +31,12 @@ const downbeats = data.beats.start.flatMap((time, row) =>
 );
 const downbeatTimes = downbeats.map(({ time }) => time);
 let barIsTyped = false; // until the user types a bar to pin, the field shows the nearest
+
+function playBar(row, loops) {
+  if (loops) practice.loopOver(Math.max(countUpTo(data.bars.start, player.time + 1e-3) - 1, 0), row);
+  else seek(data.bars.start[row]);
+  if (!player.playing) player.toggle();
+}
 
 function nearestBar(time) {
   const after = countUpTo(downbeatTimes, time);
@@ -55,15 +65,6 @@ function setTheme(dark) {
   repaint();
 }
 
-/** Make a button a switch. */
-function onSwitch(button, listener) {
-  button.onclick = () => {
-    const pressed = button.getAttribute("aria-pressed") !== "true";
-    button.setAttribute("aria-pressed", pressed);
-    listener(pressed);
-  };
-}
-
 function setMix(percent) {
   byId("mix").value = percent;
   player.set({ mix: percent / 100 });
@@ -82,6 +83,11 @@ function nextDoubt() {
   const next =
     data.doubtful.find(({ audio_start: start }) => start > player.time + 0.001) ?? data.doubtful[0];
   if (next) seek(next.audio_start);
+}
+
+function nextSlip() {
+  const times = data.slips.start.map((time) => Math.max(time - SLIP_LEAD, 0));
+  if (times.length) seek(times.find((time) => time > player.time + 0.001) ?? times[0]);
 }
 
 function addPartSwitches() {
@@ -134,6 +140,8 @@ const KEYS = {
   s: press("split"),
   t: press("theme"),
   d: nextDoubt,
+  n: nextSlip,
+  l: press("loop"),
   p: () => pins.add({ bar: nearestBar(player.time), beat: 1, time: player.time }),
 };
 
@@ -141,6 +149,7 @@ addEventListener("keydown", (event) => {
   const [key, { target }] = [event.key.toLowerCase(), event];
   const isTheirs =
     target.type === "number" ||
+    (target.tagName === "SELECT" && key.startsWith("arrow")) ||
     (target.type === "range" && key.startsWith("arrow")) ||
     (target.tagName === "BUTTON" && key === " ");
   if (!KEYS[key] || isTheirs || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -165,7 +174,8 @@ onSwitch(byId("sound"), (shown) => {
   roll.showsSound = shown;
   roll.show(roll.start);
 });
-byId("pin-bar").max = data.barTimes.length - 1;
+byId("pin-bar").min = data.barLabels.reduce((least, each) => Math.min(least, each));
+byId("pin-bar").max = data.barLabels.reduce((most, each) => Math.max(most, each));
 byId("pin-bar").oninput = () => (barIsTyped = true);
 byId("pin-form").onsubmit = (event) => {
   event.preventDefault();

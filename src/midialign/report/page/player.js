@@ -15,6 +15,8 @@ class Player {
   #panners;
   #clicks;
   #leadIn;
+  #speed = 1;
+  #loop = null; // {start, end}
 
   constructor(onChange, onTrouble) {
     Object.assign(this, { onChange, onTrouble });
@@ -23,7 +25,19 @@ class Player {
   get time() {
     if (this.#origin === null) return this.#position;
     const heard = this.#context.currentTime - (this.#context.outputLatency || 0) - this.#origin;
-    return clamp(heard, this.#position, data.duration);
+    return clamp(heard * this.#speed, this.#position, this.#end);
+  }
+
+  /** Where this stretch of playing stops. */
+  get #end() {
+    return this.#loop && this.#position < this.#loop.end ? this.#loop.end : data.duration;
+  }
+
+  /** Play at a share of the tempo, and go round a `loop` if it is not null. */
+  practise(speed, loop) {
+    const time = this.time;
+    [this.#speed, this.#loop] = [speed, loop];
+    this.seek(loop && !(loop.start <= time && time < loop.end) ? loop.start : time);
   }
 
   toggle() {
@@ -87,12 +101,13 @@ class Player {
     await this.#schedule(run);
     if (run !== this.#run) return;
     const keepUp = () => {
-      if (this.time >= data.duration) this.toggle();
-      else if (run.next * CHUNK_SECONDS < this.time + SCHEDULE_AHEAD) {
+      if (this.time >= this.#loop?.end && this.#position < this.#loop.end) this.seek(this.#loop.start);
+      else if (this.time >= data.duration) this.toggle();
+      else if (run.next * CHUNK_SECONDS < Math.min(this.time + SCHEDULE_AHEAD, this.#end)) {
         this.#schedule(run).catch((error) => this.#fail(error));
       }
     };
-    run.timer = setInterval(keepUp, 100);
+    run.timer = setInterval(keepUp, 20);
     keepUp();
   }
 
@@ -104,19 +119,24 @@ class Player {
       if (this.#origin === null) this.#position = data.duration;
       return;
     }
+    const speed = this.#speed;
     const decoded = () =>
-      Promise.all([chunk(index).recording, chunk(index).midi].map((each) => this.#decode(each)));
+      Promise.all(
+        [chunk(index).recording, chunk(index).midi].map(async (each) => slowed(await this.#decode(each), speed)),
+      );
     const [leadIn, [recording, midi]] = await Promise.all([
       this.#leadIn,
-      remembered(this.#chunks, 6, index, decoded),
+      remembered(this.#chunks, 6, `${index} ${speed}`, decoded),
     ]);
     if (run !== this.#run) return;
 
+    // From here on, times are the audio clock's seconds since the recording's zero.
     const { currentTime, sampleRate } = this.#context;
     const onSample = (time) => Math.round(time * sampleRate) / sampleRate;
-    this.#origin ??= onSample(currentTime + START_DELAY - this.#position);
-    const [start, stop] = [index * CHUNK_SECONDS, (index + 1) * CHUNK_SECONDS];
-    const from = onSample(clamp(Math.max(this.#position, currentTime + 0.01 - this.#origin), start, stop));
+    this.#origin ??= onSample(currentTime + START_DELAY - this.#position / speed);
+    const start = (index * CHUNK_SECONDS) / speed;
+    const stop = Math.max(Math.min((index + 1) * CHUNK_SECONDS, this.#end) / speed, start);
+    const from = onSample(clamp(Math.max(this.#position / speed, currentTime + 0.01 - this.#origin), start, stop));
     const sound = (buffer, input, time, ...excerpt) => {
       const source = new AudioBufferSourceNode(this.#context, { buffer });
       source.connect(input);
@@ -124,12 +144,12 @@ class Player {
       source.start(this.#origin + time, ...excerpt);
       run.sources.add(source);
     };
-    sound(recording, this.#inputs.recording, from, leadIn + from - start, stop - from);
-    sound(midi, this.#inputs.midi, from, leadIn + from - start, stop - from);
-    const { start: times, beat } = data.beats;
-    for (let row = countUpTo(times, from - 1e-4); row < countUpTo(times, stop - 1e-4); row++) {
-      sound(this.#clicks[Number(beat[row] === 1)], this.#inputs.click, times[row]);
-    }
+    const excerpt = [leadIn / speed + from - start, Math.max(stop - from, 0)];
+    sound(recording, this.#inputs.recording, from, ...excerpt);
+    sound(midi, this.#inputs.midi, from, ...excerpt);
+    const { start: times, down } = data.clicks;
+    const [first, last] = [from, stop].map((time) => countUpTo(times, time * speed - 1e-4));
+    for (let row = first; row < last; row++) sound(this.#clicks[down[row]], this.#inputs.click, times[row] / speed);
   }
 
   #fail(error) {

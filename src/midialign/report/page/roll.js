@@ -185,6 +185,7 @@ class Roll extends Plot {
     this.#drawDoubts(pen, lanes);
     this.#drawBars(pen, lanes, stop);
     this.#drawNotes(pen, lanes, this.start, stop, 0.28);
+    this.#drawSlips(pen, lanes, stop);
     this.#drawLyrics(pen, lanes, stop);
     const step = stepOver(TIME_STEPS, 90 / this.#scale);
     for (const time of multiples(step, this.start, stop)) {
@@ -269,6 +270,18 @@ class Roll extends Plot {
       }
     }
     crowd?.draw(pen);
+  }
+
+  /** A cross where a note is missing, and a plus where one is extra. */
+  #drawSlips(pen, lanes, stop) {
+    const { start, pitch, status } = data.slips;
+    for (let row = countUpTo(start, this.start); row < countUpTo(start, stop); row++) {
+      const shown = clamp(pitch[row], data.pitches[0], data.pitches[1] - 1);
+      const [x, y] = [this.xOf(start[row]), lanes.yOf(shown) + lanes.key / 2];
+      const missing = status[row] === "missing";
+      box(pen, missing ? colours.bad : colours.pin, x - 7, y - 7, 14, 14, { radius: missing ? 2 : 7 });
+      label(pen, colours.card, missing ? "×" : "+", x, y + 0.5, { align: "center", size: 14, weight: 700 });
+    }
   }
 
   #drawLyrics(pen, lanes, stop) {
