@@ -42,7 +42,7 @@ def test_a_squeezed_passage_places_nothing():
 def test_a_table_with_a_repeat_holds_each_pass_against_its_own_times(tmp_path):
     rows = [f"{at};{at}" for at in range(6)] + [f"{at};{at + 4},00" for at in range(2, 9)]
     (tmp_path / "truth.csv").write_text("\n".join(["MIDI_s;audio_s", *reversed(rows)]))
-    truth, right = Truth.from_table(tmp_path / "truth.csv"), [line(0, 5.5, 0), line(2, 8, 4)]
+    truth, right = Truth.from_table(tmp_path / "truth.csv", None), [line(0, 5.5, 0), line(2, 8, 4)]
     assert (
         metrics.onset_errors(right, truth).max()
         == 0

@@ -32,6 +32,9 @@ def in_studio(samples, rng, *, hall=False):
         return (10 ** (decibels / 20)).astype("f4")
 
     spectrum *= colour(rng.normal(0, 1.5))
+    if rng.random() < 0.7:  # the resonances of a room or a soundboard, finer than a semitone
+        fine = np.arange(4, 14, 1 / 24)
+        spectrum *= 10 ** (np.interp(octaves, fine, rng.normal(0, rng.uniform(1, 5), len(fine))) / 20)
     if rng.random() < 0.15:  # an old record or a telephone
         spectrum /= (1 + 4 ** (2 * (octaves - rng.uniform(11, 12)))) * (
             1 + 4 ** (rng.uniform(6, 8) - octaves)

@@ -113,17 +113,19 @@ class Player:
     def piano(self, score):
         rng = self.rng
         notes = merged(self.pitched(score, 2.2, 0.45)[: rng.integers(1, 5)])
-        if rng.random() < 0.3:  # in octaves
+        if rng.random() < 0.4:  # in octaves
             doubled = line_of(notes, side := rng.choice([-1, 1])) + np.array([0, 0, 12 * side, 0])
             notes = merged([notes, late(doubled[(doubled[:, 2] > 20) & (doubled[:, 2] < 109)], 0.01, rng)])
         notes = ornamented(notes, self.size / RATE, rng)
         dynamics = np.interp(notes[:, 0], np.arange(0, 30, 2), rng.normal(0, 14, 15)) + rng.uniform(28, 85)
-        notes[:, 3] = np.clip(dynamics + rng.normal(0, 9, len(notes)) + 0.3 * (notes[:, 2] - 60), 10, 125)
+        notes[:, 3] = np.clip(
+            dynamics + rng.normal(0, rng.uniform(6, 15), len(notes)) + 0.3 * (notes[:, 2] - 60), 10, 125
+        )
         lengths = (notes[:, 1] - notes[:, 0]) * np.exp(rng.normal(rng.uniform(-1, 0), 0.3, len(notes))).clip(
             max=1.1
         )
         notes[:, 1] = np.minimum(notes[:, 0] + np.maximum(lengths, 0.03), self.size / RATE - 0.1)
-        if rng.random() < 0.55:  # the pedal
+        if rng.random() < 0.65:  # the pedal
             changes = np.cumsum(rng.uniform(0.3, 2.5, 99))
             notes[:, 1] = np.maximum(notes[:, 1], changes[np.searchsorted(changes, notes[:, 0])])
         return [self.instrument(0, notes)]
@@ -186,7 +188,7 @@ class Player:
         names = next((names for programs, names in STAND_INS.items() if program in programs), None)
         if 24 <= program < 32 and rng.random() < 0.6:
             notes = strummed(notes, rng.uniform(0.002, 0.014), rng)
-        if program < 4 and rng.random() < 0.25:
+        if program < 4 and rng.random() < 0.3:
             return Stem(modelled_piano(notes, self.size, rng), notes, 0)
         if sounds.samples and program < 4 and rng.random() < 0.55:
             layers = sounds.piano_layers() if rng.random() < 0.7 else [sounds.folder("piano")]

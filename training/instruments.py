@@ -109,8 +109,9 @@ def piano_part(layers, notes, size, rng):
             out, recordings[nearest], 0, step, gain, 0.0, False, 0.0, 0.0, 0.0, start, end, 0.0, release
         )
     level = out.std()
-    for start, _, _, velocity in notes:
-        at = int((start - np.interp(velocity, [15, 40, 90], [0.08, 0.04, 0.015])) * RATE)
+    knocks = notes[:, 0] - np.interp(notes[:, 3], [15, 40, 90], [0.08, 0.04, 0.015])
+    # And dampers.
+    for at in (np.r_[knocks, np.unique(notes[:, 1])[::2]] * RATE).astype(int).clip(max=size - 1):
         time = np.arange(400)
         knock = np.convolve(rng.standard_normal(411), np.hanning(12), "valid") * np.exp(-time / 90)
         out[max(at, 0) :][:400] += (0.04 * thump * level * knock)[: size - max(at, 0)]

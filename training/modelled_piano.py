@@ -18,9 +18,9 @@ def modelled_piano(notes, size, rng):
     tuning = rng.uniform(0, 0.3) * ((keys - 64) / 44) ** 3 + rng.normal(0, 0.025, 128)
     # By quarter tones.
     board = np.convolve(rng.normal(0, rng.uniform(0.5, 1.4), 402), np.ones(3) / 3, "valid")
-    strike, dark, lowest = rng.uniform(0.1, 0.14), rng.normal(0, 0.3), rng.uniform(70, 180)
+    strike, dark, lowest = rng.uniform(0.1, 0.14), rng.normal(0, 0.3), rng.uniform(70, 260)
     decay, damping, curve = np.exp(rng.normal(0, 0.35)), rng.uniform(12, 45), rng.uniform(1.3, 2.0)
-    thump, unison, rise = np.exp(rng.normal(-1.6, 0.6)), rng.uniform(2e-4, 1.2e-3), rng.uniform(0.001, 0.005)
+    thump, unison, rise = np.exp(rng.normal(-1.4, 0.7)), rng.uniform(2e-4, 2e-3), rng.uniform(0.001, 0.005)
     knocks = lfilter(*butter(1, rng.uniform(250, 900), fs=RATE), rng.standard_normal((8, 900)))
     knocks *= np.exp(-np.arange(900) / rng.uniform(80, 300)) / knocks.std()
     for start, end, pitch, velocity in without_overlaps(notes):
@@ -40,7 +40,7 @@ def modelled_piano(notes, size, rng):
         sizes *= gain / np.linalg.norm(sizes)
         prompt = decay * (0.6 + hertz / 350) * np.exp(rng.normal(0, 0.3, len(hertz)))
         end, stopping = end + 2 * (key > 88), damping * np.interp(key, [21, 70], [0.4, 1])
-        for share, slower, spread in ((0.75, 1.0, 0.0), (0.25, 0.25, unison)):
+        for share, slower, spread in ((0.55, 1.0, 0.0), (0.25, 0.3, unison), (0.2, 0.2, unison)):
             detuned = hertz * (1 + rng.normal(0, spread))
             _add_partials(out, detuned, share * sizes, slower * prompt, start, end, stopping, rise)
         for early, level in ((0, gain), (np.interp(velocity, [15, 40, 90], [0.08, 0.04, 0.015]), 0.02)):

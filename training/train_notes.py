@@ -139,6 +139,11 @@ def release_losses(network, shards, rng):
     return binary_cross_entropy_with_logits(*forward(network, release_examples, shards, rng))[None]
 
 
+def rounded(values):
+    """To eight significant bits, as many as training computed with, which makes the file smaller."""
+    return ((values.astype("f2").view("u2") + 4) & 0xFFF8).view("f2")
+
+
 NETWORKS = {
     "onset": (ONSET_INPUTS, 208, onset_losses, onset_examples),
     "release": (RELEASE_INPUTS, 80, release_losses, release_examples),
@@ -148,7 +153,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("shards", "validation", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--steps", type=int, nargs=2, default=(30000, 12000), help="of each network")
+    parser.add_argument("--steps", type=int, nargs=2, default=(48000, 16000), help="of each network")
     args, kept = parser.parse_args(), {}
     torch.manual_seed(0)
     training, validation = (
@@ -161,5 +166,5 @@ if __name__ == "__main__":
         inputs = examples(validation[0], np.random.default_rng(0))[0]
         expected = network(torch.from_numpy(inputs)).detach().numpy().T
         np.testing.assert_allclose(outputs(name, np.asarray, inputs, weights=weights), expected, atol=1e-2)
-        kept |= {part: values.astype("f2") for part, values in weights.items()}
+        kept |= {part: rounded(values) for part, values in weights.items()}
     np.savez_compressed(args.out, **kept)

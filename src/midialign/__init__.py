@@ -7,7 +7,11 @@ from midialign.errors import MidialignError as MidialignError
 
 if TYPE_CHECKING:
     from midialign.alignment.default import Settings as Settings
+    from midialign.alignment.recordings.pair import Pair as Pair
     from midialign.api import align as align
+    from midialign.api import sync as sync
+    from midialign.api import warp as warp
+    from midialign.batch.compare import compare as compare
     from midialign.batch.run import align_batch as align_batch
     from midialign.catalog.build import build_catalog as build_catalog
     from midialign.catalog.hits import Hit as Hit
@@ -25,6 +29,7 @@ _MODULES = {
     "Result": "result",
     "Catalog": "catalog.search",
     "Hit": "catalog.hits",
+    "Pair": "alignment.recordings.pair",
     "Score": "midi.score",
     "Segment": "timeline.segment",
     "Settings": "alignment.default.settings",
@@ -32,9 +37,12 @@ _MODULES = {
     "align": "api",
     "align_batch": "batch.run",
     "build_catalog": "catalog.build",
+    "compare": "batch.compare",
     "load_result": "result",
     "match_many": "catalog.many",
     "read_midi": "notation.reading",
+    "sync": "api",
+    "warp": "api",
 }
 
 

@@ -132,6 +132,13 @@ def read_paths(path: PathLike) -> list[Path]:
     return [_located(line, folder) for line in lines if line and not line.startswith("#")]
 
 
+def decoded_text(path: PathLike) -> str:
+    """The text of a file that names no other files, so that its encoding may be guessed."""
+    text = _text(path)
+    data = text.encode(errors="surrogateescape")
+    return data.decode(encoding_of(data), "replace") if _UNDECODED.search(text) else text
+
+
 def _text(path: PathLike) -> str:
     with open_input(path) as file:
         data = file.read(MAX_TABLE_BYTES + 1)
@@ -201,7 +208,7 @@ def write_table(path: PathLike, columns: Sequence[str], rows: Iterable[Iterable[
         scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         writer = csv.writer(file, "excel-tab" if Path(path).suffix.lower() == ".tsv" else "excel")
-        writer.writerow(map(_inert, columns))
+        writer.writerows([map(_inert, columns)] if columns else [])
         writer.writerows(map(_inert, row) for row in rows)
 
 

@@ -34,6 +34,7 @@ class Constraints:
     parts: tuple[int, ...] | None = None  # the indices into Score.parts to listen for
     soundfont: PathLike | None = None
     any_tempo: bool = False  # the score's own tempo may be far off
+    is_transcribed: bool = False  # the score is another recording's notes, and has no beats
 
     @property
     def steer(self) -> bool:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import TypeAlias
 
@@ -20,6 +21,7 @@ from midialign.midi.score import Score
 
 _PROGRESS_SECONDS = 1200
 _RESAMPLING = {"filter_size": "16"}  # half FFmpeg's default: twice as fast, with a softer top edge
+_SYNTHESIS_RATE = 44100
 _RATES = range(1000, 768_001)
 _QUIET = 10 ** (-45 / 10)  # of the loud moments' power
 _OPPOSED = (
@@ -100,6 +102,26 @@ def decode(path: PathLike, rate: int) -> Recording:
     return Recording(Origin(str(path), Path(path).absolute(), log.damage, log.video_offset), samples, rate)
 
 
+def decode_channels(audio: Audio) -> tuple[np.ndarray, int]:
+    """A recording as it is: samples shaped (channels, frames), and their rate."""
+    if isinstance(audio, tuple):
+        return _as_floats(_channels(np.asarray(audio[0]))), int(audio[1])
+    if isinstance(audio, Recording | Score) or performed_score(audio):
+        recording = as_recording(audio, audio.rate if isinstance(audio, Recording) else _SYNTHESIS_RATE)
+        return recording.samples[None], recording.rate
+    frames = read_frames(audio, ReadLog())
+    first = next(frames)
+    blocks = resampled(chain([first], frames), "flt", first.layout.name, first.sample_rate)
+    return np.concatenate(
+        [each.to_ndarray().reshape(-1, first.layout.nb_channels) for each in blocks]
+    ).T, first.sample_rate
+
+
+def _channels(samples: np.ndarray) -> np.ndarray:
+    channels = np.atleast_2d(samples)
+    return channels.T if len(channels) > channels.shape[1] > 0 else channels
+
+
 def from_array(samples: ArrayLike, source_rate: float, rate: int) -> Recording:
     """Mix down and resample an array. With two axes, the shorter one is the channels."""
     name, samples = "the audio array", np.asarray(samples)
@@ -111,8 +133,7 @@ def from_array(samples: ArrayLike, source_rate: float, rate: int) -> Recording:
         raise MidialignError(
             f"the sample rate must be a whole number from 1,000 to 768,000, not {source_rate!r}"
         )
-    channels = np.atleast_2d(samples)
-    channels = channels.T if len(channels) > channels.shape[1] > 0 else channels
+    channels = _channels(samples)
     check_length(channels.shape[1] / source_rate, name)
 
     def frames() -> Iterator[av.AudioFrame]:

@@ -1,6 +1,7 @@
 """Samples to sound files, in the format that the extension names."""
 
 import io
+import os
 from collections.abc import Iterable
 from fractions import Fraction
 from itertools import chain
@@ -13,13 +14,11 @@ import numpy as np
 from midialign._storage.files import PathLike, atomic
 from midialign._storage.formats import SOUND_SUFFIXES, check_name
 from midialign.audio.containers import read_frames
-from midialign.audio.decode import Audio, Recording, as_recording, performed_score, resampled
+from midialign.audio.decode import Audio, decode_channels, performed_score, resampled
 from midialign.audio.packets import ReadLog
 from midialign.errors import MidialignError
-from midialign.midi.score import Score
 
 _BLOCK = 1 << 16  # samples handed to the encoder at a time
-_SYNTHESIS_RATE = 44100
 _BITS_PER_CHANNEL = 96_000  # a second, in the lossy formats
 _FORMATS = {  # extension: (container, codec)
     ".wav": ("wav", "pcm_s16le"),
@@ -46,25 +45,16 @@ def _audio_format(path: PathLike) -> tuple[str, str]:
 
 
 def write_audio(path: PathLike, samples: np.ndarray, rate: int) -> None:
-    """Save samples from -1 to 1, shaped (frames,) or (2, frames)."""
+    """Save samples from -1 to 1, shaped (frames,) or (channels, frames)."""
     _write(path, *_audio_format(path), _frames(samples, rate))
 
 
 def write_decoded(path: PathLike, recording: Audio) -> None:
-    """Save a recording at its own rate, from the sample that alignments call time zero.
-
-    A path keeps its channels.
-    """
-    if isinstance(recording, tuple):
-        recording = as_recording(recording, int(recording[1]))
-    elif performed_score(recording):
-        recording = as_recording(recording, _SYNTHESIS_RATE)
+    """Save a recording at its own rate and channels, from the sample that alignments call time zero."""
     container, codec = _audio_format(path)
-    codec = codec.replace("s16", "s24")
-    if isinstance(recording, Recording):
-        return _write(path, container, codec, _frames(recording.samples, recording.rate))
-    assert not isinstance(recording, Score)
-    return _write(path, container, codec, read_frames(recording, ReadLog()))
+    is_file = isinstance(recording, str | os.PathLike) and not performed_score(recording)
+    frames = read_frames(recording, ReadLog()) if is_file else _frames(*decode_channels(recording))  # type: ignore[arg-type]
+    _write(path, container, codec.replace("s16", "s24"), frames)
 
 
 def bare_mp3(samples: np.ndarray, rate: int, bit_rate: int) -> bytes:
@@ -80,9 +70,8 @@ def _frames(samples: np.ndarray, rate: int) -> Iterable[av.AudioFrame]:
     for start in range(0, max(channels.shape[1], 1), _BLOCK):
         block = np.ascontiguousarray(channels[:, start : start + _BLOCK], np.float32)
         block = block if block.size else np.zeros((len(channels), 1), np.float32)
-        frame = av.AudioFrame.from_ndarray(
-            block, format="fltp", layout="mono" if len(block) == 1 else "stereo"
-        )
+        layout = {1: "mono", 2: "stereo"}.get(len(block), f"{len(block)}c")
+        frame = av.AudioFrame.from_ndarray(block.T.reshape(1, -1).copy(), format="flt", layout=layout)
         frame.sample_rate = rate
         yield frame
 

@@ -16,7 +16,7 @@ class _Commands(click.Group):
     """Finds the command `name` as `command` in the module of that name, and turns errors into one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return ["align", "retime", "batch", "rate", "index", "match", "lab"]
+        return ["align", "retime", "sync", "compare", "warp", "batch", "rate", "index", "match", "lab"]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         known = cmd_name in self.list_commands(ctx)
@@ -40,7 +40,9 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="midialign")
 def commands() -> None:
-    """Put a MIDI file in time with a recording, or find the MIDI file for a recording."""
+    """Put a MIDI file, a score or a recording in time with a recording, or find the MIDI file for a
+    recording.
+    """
     logger = logging.getLogger("midialign")
     logger.setLevel(logging.INFO)
     logger.handlers = [logging.StreamHandler(sys.stderr)]

@@ -52,9 +52,10 @@ def evaluate_command(
     plots: Path | None,
     **where: Any,
 ) -> None:
-    """Measure an aligner's error on data sets, or on folders of real cases.
+    """Measure an aligner's error on data sets, on folders of real cases, or in a finished batch.
 
-    A real case is a folder with audio.*, score.mid and truth.csv.
+    A real case is a folder with audio.*, score.*, truth.csv and perhaps notes.csv. In a batch, take.mp3 has
+    take.truth.csv and perhaps take.truth-notes.csv beside it.
     """
     from midialign.lab.dataset import open_datasets
     from midialign.lab.evaluation import evaluate
@@ -204,7 +205,15 @@ def _evaluation_table(summary: dict[str, Any]) -> str:
         }
         for each in sets
     ]
-    return _table(rows) + "\nIntervals are 95%. Shares are of the onsets placed within that time."
+    from midialign.lab.note_metrics import FIGURES
+
+    text = _table(rows) + "\nIntervals are 95%. Shares are of the onsets placed within that time."
+    notes = [
+        {"data set": each["dataset"]} | {name: each.get(name) for name in FIGURES}
+        for each in sets
+        if "onset_f" in each
+    ]
+    return f"{text}\n\n{_table(notes)}" if notes else text
 
 
 def _study_table(summary: dict[str, Any]) -> str:

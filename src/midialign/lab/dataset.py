@@ -13,15 +13,19 @@ from pathlib import Path
 from midialign import jobs
 from midialign._storage.documents import expecting, read_document, write_document
 from midialign._storage.files import PathLike, open_input, write_bytes
-from midialign._storage.folders import is_midi, walk
+from midialign._storage.folders import BATCH_JOURNAL, is_midi, is_score, walk
+from midialign._storage.tables import read_table
 from midialign.alignment.paper.frames import Spectra, check_length
+from midialign.batch.folder import RESULTS, file_of
 from midialign.errors import MidialignError
 from midialign.lab.corruptions import as_corruption, corrupt
 from midialign.lab.pairs import (
+    CASE_NOTES,
     PERFORMANCE,
     RECORD,
     SCORE,
     SPECTRA,
+    TRUE_NOTES,
     TRUTH,
     CorruptedPair,
     Pair,
@@ -93,8 +97,10 @@ def build_dataset(
 
 
 def open_dataset(folder: PathLike) -> Dataset:
-    """A data set, or the cases under a folder: each a folder with audio.*, score.mid and truth.csv."""
+    """A data set, a finished batch, or the cases under a folder: each with audio.*, score.* and truth.csv."""
     root = Path(folder)
+    if (root / BATCH_JOURNAL).exists():
+        return _batch(root)
     if not (root / _RECIPE).exists():
         return _cases(root)
     read_document(root / _RECIPE, _KIND, _VERSION)
@@ -115,10 +121,20 @@ def open_datasets(sources: Sources) -> list[Dataset]:
 
 
 def _cases(root: Path) -> Dataset:
-    folders = [path.parent for path in walk(root) if path.name == SCORE and any(path.parent.glob("audio.*"))]
+    scores = {
+        path.parent: path
+        for path in sorted(walk(root), key=lambda each: each.name == SCORE)
+        if path.stem == "score" and is_score(path) and any(path.parent.glob("audio.*"))
+    }
+    folders = sorted(scores)
     pairs = tuple(
         RecordedPair(
-            case.absolute(), case.relative_to(root).as_posix() if case != root else root.resolve().name
+            case.absolute(),
+            case.relative_to(root).as_posix() if case != root else root.resolve().name,
+            *(
+                each.absolute()
+                for each in (min(case.glob("audio.*")), scores[case], case / TRUTH, case / CASE_NOTES)
+            ),
         )
         for case in folders
         if (case / TRUTH).exists()
@@ -129,6 +145,37 @@ def _cases(root: Path) -> Dataset:
     if skipped:
         logging.getLogger("midialign").info(f"Passing over {len(skipped)} case(s) in {root} without {TRUTH}.")
     return Dataset(root, pairs, skipped)
+
+
+def _batch(root: Path) -> Dataset:
+    """The pairs whose recording, say take.mp3, has take.truth.csv beside it, or which is a case's audio.*."""
+    pairs, skipped = [], []
+    for row in read_table(root / RESULTS, "audio", "midi", "pair").rows:
+        audio, midi, result = (
+            row.path("audio"),
+            row.path("midi"),
+            file_of(root.absolute(), row.text("pair"), "result"),
+        )
+        if not (audio and midi):
+            continue
+        tables = [audio.with_suffix(f".{name}") for name in (TRUTH, TRUE_NOTES)]
+        if audio.stem == "audio" and not tables[0].exists():
+            tables = [audio.with_name(name) for name in (TRUTH, CASE_NOTES)]
+        if tables[0].exists():
+            pairs.append(
+                RecordedPair(audio.parent, row.text("pair"), audio, midi, tables[0], tables[1], result)
+            )
+        else:
+            skipped.append(f"{audio} has no {tables[0].name}")
+    if not pairs:
+        raise MidialignError(
+            f"no recording of the batch {root} has its true times: {[*skipped, 'it is empty'][0]}"
+        )
+    if skipped:
+        logging.getLogger("midialign").info(
+            f"Passing over {len(skipped)} pair(s) in {root} without true times."
+        )
+    return Dataset(root, tuple(pairs), tuple(skipped))
 
 
 def _sources(folder: PathLike, seed: int) -> list[str]:

@@ -11,8 +11,9 @@ from midialign._storage.files import PathLike
 from midialign._storage.tables import write_table
 from midialign.lab.dataset import Dataset, Sources, open_datasets
 from midialign.lab.measuring import Measurement, measure_all
-from midialign.lab.methods import Aligner, Estimate, Method, as_method
+from midialign.lab.methods import Aligner, Estimate, Method, Stored, as_method
 from midialign.lab.metrics import TOLERANCES_MS, bootstrap_interval, rank_correlation
+from midialign.lab.note_metrics import FIGURES
 from midialign.lab.pairs import Pair
 from midialign.lab.runs import Stages, silent
 
@@ -61,14 +62,16 @@ class Evaluation:
             "path_error_ms",
             *(f"within_{ms}_ms" for ms in TOLERANCES_MS),
         ]
+        figures = [name for name in FIGURES if any(name in each.notes for each in self.measurements)]
         rows = (
             [dataset.folder, pair.name, round(1000 * each.onset_error, 2), round(1000 * each.path_error, 2)]
             + [round(share, 4) for share in each.within]
             + [each.confidence, each.paper_scores[-1] if each.paper_scores else None, each.failure]
+            + [each.notes.get(name) for name in figures]
             for dataset, measurements in self.by_dataset()
             for pair, each in zip(dataset.pairs, measurements, strict=True)
         )
-        write_table(path, [*columns, "confidence", "paper_score", "error"], rows)
+        write_table(path, [*columns, "confidence", "paper_score", "error", *figures], rows)
 
     def estimate(self, pair: Pair) -> Estimate:
         """Align one pair again, in this process, to look at its path."""
@@ -85,14 +88,17 @@ def evaluate(
     scheduler: str | None = None,
     progress: Stages = silent,
 ) -> Evaluation:
-    """Measure an aligner on data sets, or on folders of real cases.
+    """Measure an aligner on data sets, or on folders of real cases; or measure a finished batch.
 
     `method` is "default", "paper", or a function like `midialign.align`: given `(samples, rate)` and a MIDI
     file's path, it returns a Result or a list of (MIDI times, recording times). A pair on which it raises or
     crashes counts as 0.5 s.
     """
     chosen, opened = as_method(method), open_datasets(datasets)
-    settings, pairs = chosen.settings(settings), [pair for dataset in opened for pair in dataset.pairs]
+    pairs = [pair for dataset in opened for pair in dataset.pairs]
+    if method == "default" and settings is None and all(getattr(pair, "result_path", None) for pair in pairs):
+        chosen = Stored()
+    settings = chosen.settings(settings)
     with jobs.pool(workers=workers, scheduler=scheduler) as pool, progress("Aligning pairs") as report:
         (measurements,) = measure_all(pool, pairs, chosen, [settings], report)
     return Evaluation(chosen, settings, tuple(opened), tuple(measurements))
@@ -112,6 +118,8 @@ def _figures(measurements: Sequence[Measurement], metric: str) -> dict[str, Any]
     for limit, shares in zip(TOLERANCES_MS, np.array([each.within for each in measurements]).T, strict=True):
         figures[f"within_{limit}_ms"] = round(float(shares.mean()), 4)
     figures["invented"] = round(float(np.mean([each.invented for each in measurements])), 4)
+    notes = {name: [each.notes[name] for each in measurements if name in each.notes] for name in FIGURES}
+    figures |= {name: round(float(np.mean(values)), 2) for name, values in notes.items() if values}
     rated = [(-each.confidence, each.error(metric)) for each in measurements if each.confidence is not None]
     correlation = rank_correlation(*np.array(rated).T) if len(rated) > 1 else None
     return figures | {"rank_correlation": None if correlation is None else round(correlation, 3)}

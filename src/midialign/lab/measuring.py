@@ -1,7 +1,7 @@
 """Running aligners on pairs, and holding what they say against the truth."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from midialign.alignment.paper.frames import TooLongError
 from midialign.errors import MidialignError
 from midialign.lab.methods import Estimate, Method
 from midialign.lab.metrics import CLIP_SECONDS, TOLERANCES_MS, invented_onsets, onset_errors, path_error
+from midialign.lab.note_metrics import note_figures
 from midialign.lab.pairs import Pair, load_arrays
 from midialign.lab.truth import Truth
 
@@ -28,13 +29,15 @@ class Measurement:
     paper_scores: tuple[float, ...] = ()
     failure: str | None = None
     invented: float = 0.0  # the share of the onsets measured that were placed on other music
+    notes: dict[str, float] = field(default_factory=dict)  # the FIGURES of note_metrics.py
 
     @classmethod
-    def of(cls, estimate: Estimate, truth: Truth) -> "Measurement":
+    def of(cls, estimate: Estimate, truth: Truth, true_notes: np.ndarray | None = None) -> "Measurement":
         invented = invented_onsets(estimate.time_map, truth)
         errors = np.r_[onset_errors(estimate.time_map, truth), np.full(invented, CLIP_SECONDS)]
         within = tuple(float(np.mean(errors <= limit / 1000)) for limit in TOLERANCES_MS)
         along_path = path_error(*estimate.path, truth)
+        found = None if true_notes is None else getattr(estimate.answer, "performance", None)
         return cls(
             float(errors.mean()),
             along_path,
@@ -42,6 +45,7 @@ class Measurement:
             estimate.confidence,
             estimate.paper_scores,
             invented=invented / len(errors),
+            notes={} if found is None or true_notes is None else note_figures(found, true_notes),
         )
 
     def error(self, metric: str) -> float:
@@ -55,12 +59,12 @@ def measure(
 
     Whatever an aligner raises is its failure. A pair that cannot be read is bad input, and raises.
     """
-    truth = pair.truth()
+    truth, true_notes = pair.truth(), None if stored or len(systems) > 1 else pair.true_notes()
     features = load_arrays(stored, method.features_type) if stored else method.features(pair, systems)
     found = {}
     try:
         for index, estimate in method.estimates(pair, features, systems):
-            found[index] = Measurement.of(estimate, truth)
+            found[index] = Measurement.of(estimate, truth, true_notes)
     except Exception as error:
         if len(systems) > 1:  # the others may be sound
             return [

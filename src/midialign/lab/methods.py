@@ -14,7 +14,8 @@ from midialign.alignment.methods import METHODS, method_named
 from midialign.errors import MidialignError, import_extra
 from midialign.features import activations
 from midialign.lab.metrics import TimeMap, path_of
-from midialign.lab.pairs import Pair
+from midialign.lab.pairs import Pair, RecordedPair
+from midialign.result import load_result
 
 # Given (samples, rate) and a MIDI file's path, returns a Result or a list of (MIDI times, recording times).
 Aligner = Callable[[tuple[np.ndarray, int], Path], Any]
@@ -35,6 +36,7 @@ class Estimate:
     path: tuple[np.ndarray, np.ndarray]
     confidence: float | None
     paper_scores: tuple[float, ...] = ()  # one for each of NORMALIZATIONS
+    answer: Any = None  # if it has a `performance`, that is held against any true notes
 
     @classmethod
     def of(cls, answer: Any) -> "Estimate":
@@ -54,7 +56,7 @@ class Estimate:
             raise MidialignError("segments overlap in the recording")
         confidence = getattr(answer, "confidence", None)
         known = confidence is not None and np.isfinite(confidence)
-        return cls(time_map, path_of(time_map), float(confidence) if known else None)  # type: ignore[arg-type]
+        return cls(time_map, path_of(time_map), float(confidence) if known else None, (), answer)  # type: ignore[arg-type]
 
 
 class Method(ABC):
@@ -132,6 +134,19 @@ class _Own(Method):
 
     def estimates(self, pair: Pair, features: Any, systems: Sequence[Any]) -> Iterator[tuple[int, Estimate]]:
         yield 0, Estimate.of(self._aligner(features, pair.midi_path))
+
+
+class Stored(Method):
+    """What a batch made, in place of aligning again."""
+
+    name = "batch"
+
+    def features(self, pair: Pair, systems: Sequence[Any] | None) -> None:
+        return None
+
+    def estimates(self, pair: Pair, features: Any, systems: Sequence[Any]) -> Iterator[tuple[int, Estimate]]:
+        assert isinstance(pair, RecordedPair) and pair.result_path
+        yield 0, Estimate.of(load_result(pair.result_path))
 
 
 def as_method(method: str | Aligner) -> Method:

@@ -4,17 +4,19 @@ import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, is_dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
 from midialign._storage.files import atomic, open_input
+from midialign._storage.tables import decoded_text
 from midialign.alignment.paper.frames import Spectra, beat_times
-from midialign.audio.decode import Recording, decode
+from midialign.audio.decode import Recording, as_recording
 from midialign.errors import MidialignError
 from midialign.features.cqt import RATE
 from midialign.lab.corruptions import read_record
+from midialign.lab.note_metrics import read_true_notes
 from midialign.lab.truth import Truth
 from midialign.midi.score import Score
 from midialign.notation.reading import read_midi
@@ -23,7 +25,8 @@ SCORE = "score.mid"
 PERFORMANCE = "performance.mid"
 RECORD = "truth.json"
 SPECTRA = "spectra.npz"
-TRUTH = "truth.csv"
+TRUTH, TRUE_NOTES = "truth.csv", "truth-notes.csv"
+CASE_NOTES = "notes.csv"
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,6 @@ class Pair(ABC):
 
     folder: Path
     name: str
-    truth_name: ClassVar[str]
 
     @property
     def midi_path(self) -> Path:
@@ -45,13 +47,21 @@ class Pair(ABC):
         """The same for all pairs that have the same MIDI file."""
         return _digest(self.midi_path)
 
+    @property
+    def truth_path(self) -> Path:
+        return self.folder / RECORD
+
     def fingerprint(self) -> str:
         """Tells this pair from another performance of its song."""
-        return _digest(self.folder / self.truth_name)
+        return _digest(self.truth_path)
 
     def spectra(self, *, beats: bool = False) -> Spectra:
         """The paper's features."""
         return Spectra.of(self.recording(), self.score(), beats=beats)
+
+    def true_notes(self) -> np.ndarray | None:
+        """Each note as it was played, if that is known."""
+        return None
 
     @abstractmethod
     def recording(self, rate: int = RATE) -> Recording: ...
@@ -63,8 +73,6 @@ class Pair(ABC):
 @dataclass(frozen=True)
 class CorruptedPair(Pair):
     """A pair of a data set. Its sound is rendered on demand, and its spectra are stored."""
-
-    truth_name = RECORD
 
     def recording(self, rate: int = RATE) -> Recording:
         return read_record(self.folder / RECORD)[1].render(read_midi(self.folder / PERFORMANCE), rate)
@@ -84,15 +92,32 @@ class CorruptedPair(Pair):
 
 @dataclass(frozen=True)
 class RecordedPair(Pair):
-    """A real case: a folder with audio.*, score.mid and truth.csv."""
+    """A real case: a recording, its score, and tables of its true times and perhaps of its true notes."""
 
-    truth_name = TRUTH
+    audio_path: Path
+    score_path: Path
+    table: Path
+    notes_table: Path
+    result_path: Path | None = None  # what a batch made of it
+
+    @property
+    def midi_path(self) -> Path:
+        return self.score_path
+
+    @property
+    def truth_path(self) -> Path:
+        return self.table
 
     def recording(self, rate: int = RATE) -> Recording:
-        return decode(min(self.folder.glob("audio.*")), rate)
+        return as_recording(self.audio_path, rate)
 
     def truth(self) -> Truth:
-        return Truth.from_table(self.folder / TRUTH)
+        return Truth.from_table(self.table, self.score())
+
+    def true_notes(self) -> np.ndarray | None:
+        # What `align --notes` writes may have the same name.
+        is_truth = self.notes_table.is_file() and "audio_start" not in decoded_text(self.notes_table)[:100]
+        return read_true_notes(self.notes_table) if is_truth else None
 
 
 def _digest(path: Path) -> str:

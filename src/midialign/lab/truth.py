@@ -7,7 +7,9 @@ import numpy as np
 
 from midialign._storage.files import PathLike
 from midialign._storage.tables import read_table
+from midialign.alignment.anchors import midi_times_of
 from midialign.errors import MidialignError
+from midialign.midi.score import Score
 
 _JUMP_BACK_SECONDS = 0.5  # in a table of onsets; a smaller step back is a player's unevenness
 
@@ -33,12 +35,15 @@ class Truth:
         return cls(np.array(fields["onsets"], float).reshape(-1, 2), curves)
 
     @classmethod
-    def from_table(cls, path: PathLike) -> "Truth":
-        """From a CSV with the columns midi_s and audio_s, a row for each played note."""
-        rows = read_table(path, "midi_s", "audio_s").rows
+    def from_table(cls, path: PathLike, score: Score) -> "Truth":
+        """From a CSV with a row for each played onset: audio_s, and midi_s or else bar and beat."""
+        rows = read_table(path, ("midi_s", "bar"), "audio_s", optional=["beat"]).rows
         if not rows:
             raise MidialignError(f"{path} has no rows")
-        onsets = np.array([(row.seconds("midi_s"), row.seconds("audio_s")) for row in rows])
+        rows.sort(key=lambda row: row.seconds("audio_s"))
+        is_timed = all(row.text("midi_s") for row in rows)
+        written = [row.seconds("midi_s") for row in rows] if is_timed else midi_times_of(rows, score)
+        onsets = np.c_[written, [row.seconds("audio_s") for row in rows]]
         onsets = onsets[np.lexsort(onsets.T)]
         curves = []
         for passage in np.split(onsets, np.flatnonzero(np.diff(onsets[:, 0]) < -_JUMP_BACK_SECONDS) + 1):

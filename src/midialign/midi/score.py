@@ -114,6 +114,11 @@ class Score:
             else np.zeros(0, str)
         )
 
+    @property
+    def printed_labels(self) -> list[int]:
+        """The number of each bar as it is printed."""
+        return self.sheet.labels if self.sheet else self.beats.bar_labels[:-1].tolist()
+
     @cached_property
     def printed_order(self) -> tuple[np.ndarray, np.ndarray]:
         """The first row of each note as it is printed, in that order; and each note's place among those."""

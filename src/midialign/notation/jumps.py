@@ -13,11 +13,13 @@ _WORDS = {  # the attribute of <sound> that some words stand for, and its value
 
 def state_jumps(root: Element) -> None:
     """Add what Verovio needs in order to follow them."""
-    is_stated = any({"dacapo", "dalsegno"} & each.attrib.keys() for each in root.iter("sound"))
+    stated = [each for each in root.iter("sound") if {"dacapo", "dalsegno"} & each.attrib.keys()]
+    for sound in stated:  # Verovio does not count the times round a repeat, and would never jump
+        sound.attrib.pop("time-only", None)
     for part in root.iter("part"):
         measures = part.findall("measure")
         _open_repeats(measures)
-        if not is_stated:
+        if not stated:
             _sound_words(measures)
 
 

@@ -53,7 +53,7 @@ def played(found: Found, name: str) -> tuple[midi.MidiFile, Sheet]:
     source = parse(base64.b64decode(found["midi"]), name)
     tracks = {number: track for track, number in enumerate(found["staves"], 1)}
     notes, ids = _notes(source, found, lead)
-    _graces_before_bar_lines(notes, np.isin(ids, found["graces"]), bounds)
+    _space_graces(notes, np.isin(ids, found["graces"]), bounds)
     syllables = _syllables(notes, ids, found, tracks)
     rows = [
         (tick, 0, midi.META, midi.TIME_SIGNATURE, 0, data) for tick, data in time_signatures(bounds, measures)
@@ -137,20 +137,24 @@ def _notes(source: midi.MidiFile, found: Found, lead: int) -> tuple[np.ndarray, 
     return np.c_[ons["track"], ons["data1"], ticks][np.array(ids) != ""], list(filter(None, ids))
 
 
-def _graces_before_bar_lines(notes: np.ndarray, is_grace: np.ndarray, bounds: np.ndarray) -> None:
-    """At the start of a bar, Verovio delays the main note to make room for its grace notes.
+def _space_graces(notes: np.ndarray, is_grace: np.ndarray, bounds: np.ndarray) -> None:
+    """Make grace notes thirty-seconds before their main note, or sixty-fourths if they are many.
 
-    Move them all back.
+    Verovio gives them odd lengths, which a notation program would take for tuplets, and at the start of a bar
+    it delays the main note.
     """
-    staves, starts, ends = notes[:, 0], notes[:, 2], notes[:, 3]
-    for staff, line in {
-        (staves[row], starts[row]) for row in np.flatnonzero(is_grace & np.isin(starts, bounds))
-    }:
-        group, reached = np.zeros(len(notes), bool), line
-        while (more := is_grace & ~group & (staves == staff) & (np.abs(starts - reached) <= 1)).any():
-            group, reached = group | more, ends[more].max()
-        starts[~is_grace & (staves == staff) & (np.abs(starts - reached) <= 1)] = line
-        notes[group, 2:] -= min(reached - line, line)
+    staves, starts, ends = notes[:, 0], notes[:, 2].copy(), notes[:, 3].copy()
+    for staff in np.unique(staves[is_grace]):
+        rows = np.flatnonzero(is_grace & (staves == staff))
+        rows = rows[np.argsort(starts[rows], kind="stable")]
+        for group in np.split(rows, np.flatnonzero(starts[rows][1:] > ends[rows][:-1] + 1) + 1):
+            moments, places = np.unique(starts[group], return_inverse=True)
+            main = ends[group].max()
+            if moments[0] in bounds:
+                notes[~is_grace & (staves == staff) & (np.abs(starts - main) <= 1), 2] = main = moments[0]
+            step = TICKS_A_QUARTER // (8 if len(moments) <= 2 else 16)
+            notes[group, 2] = np.maximum(main - step * (len(moments) - places), 0)
+            notes[group, 3] = notes[group, 2] + step
 
 
 def _syllables(notes: np.ndarray, ids: list[str], found: Found, tracks: dict[str, int]) -> list[list[Any]]:
@@ -219,7 +223,7 @@ def _instruments(found: Found) -> tuple[list[int], list[tuple]]:
             for name, each in _PROGRAMS.items()
             if re.search(name, f"{staff['name']} {staff['sound']}".lower())
         )
-        program = next(named, 52 * (number in sings)) if staff["program"] is None else staff["program"] % 128
+        program = next(named, 52 * (number in sings)) if not staff["program"] else staff["program"] % 128
         rows += [(0, track, midi.META, midi.PORT, 0, bytes([port % 128]))] * (
             len(groups) > len(_MELODIC_CHANNELS)
         )

@@ -10,6 +10,7 @@ from midialign._storage.folders import is_midi, is_notation
 from midialign.errors import MidialignError
 from midialign.midi.reader import parse
 from midialign.midi.score import Score
+from midialign.notation.other_programs import refuse_other_programs
 
 if TYPE_CHECKING:
     from pretty_midi import PrettyMIDI
@@ -21,13 +22,13 @@ def read_midi(path: PathLike) -> Score:
     """Read a MIDI file, or MusicXML, MEI or kern as one. Raises MidialignError if it holds no music."""
     if is_midi(Path(path)):
         return Score.read(path)
-    from midialign.notation.playing import played
-    from midialign.notation.process import ask_verovio
-    from midialign.notation.sources import refuse_other_programs, source_of
-
     refuse_other_programs(path)
     if not (is_notation(Path(path)) or Path(path).suffix.lower() == ".xml"):
         return Score.read(path)
+    from midialign.notation.playing import played
+    from midialign.notation.process import ask_verovio
+    from midialign.notation.sources import source_of
+
     kind, text = source_of(path)
     file, sheet = played(ask_verovio("read", text, str(path), kind=kind), str(path))
     return Score.of(file, str(path), Path(path).absolute(), sheet)

@@ -16,14 +16,14 @@ from midialign.features.smoothing import moving_mean
 from midialign.performance.networks import outputs
 from midialign.performance.patches import Planes
 
-_BASE_LOGIT = -3.0  # of damping, among the network's training examples
+_BASE_LOGIT = -4.5  # at which the network's output says nothing either way
 # How far past its written end a note is followed.
 _LONGEST_SHARE, _LONGEST_EXTRA, _LONGEST_SECONDS = (1.5, 0.4, 8.0)
 _SHORTEST_SECONDS = 0.025
-_USUAL_SECONDS, _LENGTH_POWER, _USUAL_SHARE = 0.15, 0.8, 0.75  # long notes are held for less of their length
-_SPREAD, _LEGATO_SHARE, _LEGATO_SECONDS = 0.55, 0.3, 0.05
-_NEVER, _LATER_FRAMES = 0.5, 40
-_NEIGHBOURS, _ROUNDS, _PRIOR_NOTES = 12, 3, 1.0
+_USUAL_SECONDS, _LENGTH_POWER, _USUAL_SHARE = 0.15, 0.8, 0.84  # long notes are held for less of their length
+_SPREAD, _LEGATO_SHARE, _LEGATO_SECONDS = 0.55, 0.3, 0.03
+_NEVER, _LATER_FRAMES = 0.3, 40
+_NEIGHBOURS, _ROUNDS, _PRIOR_NOTES = 12, 3, 0.6
 _TOLERANCE_SHARE, _TOLERANCE_SECONDS = 0.2, 0.05
 
 

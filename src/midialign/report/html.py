@@ -1,29 +1,25 @@
 """The report: one HTML file that holds its own sound, pictures, style and scripts."""
 
-import base64
-import hashlib
-import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from html import escape
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 import numpy as np
 
-from midialign._storage.files import PathLike, atomic
+from midialign._storage.files import PathLike
 from midialign.audio.decode import from_array
 from midialign.audio.encode import bare_mp3
 from midialign.export.sound import click, sides
 from midialign.report import spectrogram, words
 from midialign.report.mending import mending
 from midialign.report.page_data import page_data, shown_pitches
+from midialign.report.pages import html_text, in_base64, write_page
 from midialign.report.sheet import engraved
 from midialign.timeline.alignment import Alignment
 
 _SCRIPTS = (
+    "basics.js",
     "common.js",
     "stretch.js",
     "player.js",
@@ -66,36 +62,8 @@ def write_report(
         "mending": mending(result, keep_key=keep_key, grid=grid),
         "sound": _sound_data(),
     }
-    style, script = _asset("report.css") + _asset("sheet.css"), "\n".join(map(_asset, _SCRIPTS))
-    before, after = _asset("report.html").split("$chunks")
-    fields = _text_fields(result, rows) | {
-        "sheet": sheet.result(),
-        "style_digest": _digest(style),
-        "script_digest": _digest(script),
-        "style": style,
-        "script": script,
-        "data": json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-    }
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(Template(before).substitute(fields))
-        file.writelines(chunks)
-        file.write(Template(after).substitute(fields))
-
-
-def _asset(name: str) -> str:
-    return (files("midialign.report") / "page" / name).read_text(encoding="utf-8")
-
-
-def _base64(data: bytes) -> str:
-    return base64.b64encode(data).decode()
-
-
-def _digest(text: str) -> str:
-    return f"'sha256-{_base64(hashlib.sha256(text.encode()).digest())}'"
-
-
-def _text(text: str) -> str:
-    return escape(words.printable(text))
+    fields = _text_fields(result, rows) | {"sheet": sheet.result()}
+    write_page(path, "report.html", fields, data, ("report.css", "sheet.css"), _SCRIPTS, chunks)
 
 
 def _text_fields(result: Alignment, rows: np.ndarray | None) -> dict[str, str]:
@@ -104,19 +72,20 @@ def _text_fields(result: Alignment, rows: np.ndarray | None) -> dict[str, str]:
     lines += [] if rows is None else words.slips(rows)
     headline = [(label, *text.partition(", ")[::2]) for label, text in lines if label in _HEADLINE]
     return {
-        "audio": _text(result.audio_name),
-        "midi": _text(Path(result.score.name).name),
+        "audio": html_text(result.audio_name),
+        "midi": html_text(Path(result.score.name).name),
         "verdict": result.verdict,
         "verdict_title": _TITLES[result.verdict],
         "meaning": _sentence(words.meaning(result)),
         "confidence": f"{result.confidence:.2f}",
         "confidence_text": _sentence(words.confidence_meaning(result)),
         "headline": "".join(
-            f"<div><dt>{label}</dt><dd><b>{_text(main[:1].upper() + main[1:])}</b>{_text(rest)}</dd></div>"
+            f"<div><dt>{label}</dt><dd><b>{html_text(main[:1].upper() + main[1:])}</b>"
+            f"{html_text(rest)}</dd></div>"
             for label, main, rest in headline
         ),
         "findings": "".join(
-            f'<div data-kind="{label}"><dt>{label}</dt><dd>{_text(_with_dashes(label, text))}</dd></div>'
+            f'<div data-kind="{label}"><dt>{label}</dt><dd>{html_text(_with_dashes(label, text))}</dd></div>'
             for label, text in lines
             if label not in (*_HEADLINE, "Verdict", "Confidence")
         ),
@@ -125,7 +94,7 @@ def _text_fields(result: Alignment, rows: np.ndarray | None) -> dict[str, str]:
 
 def _with_dashes(label: str, text: str) -> str:
     """Ranges get the dash that not every terminal has. Lines that quote names stay as they are."""
-    return text if label in ("Not heard", "Damage") else text.replace("-", "\N{EN DASH}")
+    return text if label in words.NAMING else text.replace("-", "\N{EN DASH}")
 
 
 def _without_folder(fault: str) -> str:
@@ -134,7 +103,7 @@ def _without_folder(fault: str) -> str:
 
 
 def _sentence(text: str) -> str:
-    return text and f"{_text(text[0].upper() + text[1:])}."
+    return text and f"{html_text(text[0].upper() + text[1:])}."
 
 
 def _sound_data() -> dict[str, object]:
@@ -144,7 +113,7 @@ def _sound_data() -> dict[str, object]:
     return {
         "rate": _RATE,
         "chunkSeconds": _CHUNK_SECONDS,
-        "probe": _base64(bare_mp3(probe, _RATE, max(_BIT_RATES))),
+        "probe": in_base64(bare_mp3(probe, _RATE, max(_BIT_RATES))),
         "clicks": [click(_RATE, downbeat=each).astype(float).round(3).tolist() for each in (False, True)],
     }
 
@@ -162,7 +131,7 @@ def _chunks(result: Alignment, sound: np.ndarray, threads: ThreadPoolExecutor) -
         midi, recording = (bare_mp3(side, _RATE, bits) for side, bits in zip(chunk, bit_rates, strict=True))
         cents = float(result.cents_at(np.array(start / _RATE + _CHUNK_SECONDS / 2)))
         image = spectrogram.picture(samples, start / _RATE, _CHUNK_SECONDS, pitches, cents=cents, power=power)
-        parts = " ".join(map(_base64, [midi, recording, spectrogram.jpeg(image)]))
+        parts = " ".join(map(in_base64, [midi, recording, spectrogram.jpeg(image)]))
         return f'<script type="text/plain" class="chunk">{parts}</script>\n'
 
     return threads.map(element, range(0, sound.shape[1], size))

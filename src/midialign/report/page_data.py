@@ -7,6 +7,7 @@ import numpy as np
 
 from midialign.export.sound import click_times
 from midialign.report import words
+from midialign.report.pages import json_numbers
 from midialign.report.sheet import sheet_data
 from midialign.report.spectrogram import HIGHEST_PITCH
 from midialign.timeline import summary
@@ -40,21 +41,21 @@ def page_data(result: Alignment, performance: np.ndarray | None) -> dict[str, An
         | {"part": score.notes["part"][notes["note"]].tolist()},
         "beats": _columns(result.beats, "start", "end", "bar", "beat"),
         "bars": _columns(result.bars, "start", "end", "bar", "beat", "confidence"),
-        "barTimes": _rounded(score.beats.bar_times),
+        "barTimes": json_numbers(score.beats.bar_times),
         "barLabels": score.beats.bar_labels[:-1].tolist(),
-        "clicks": {"start": _rounded(clicks), "down": downbeats.astype(int).tolist()},
+        "clicks": {"start": json_numbers(clicks), "down": downbeats.astype(int).tolist()},
         "slips": _columns(slips, "start", "end", "pitch") | {"status": slips["status"].tolist()},
         "sheet": sheet_data(result, slips),
         "tempo": _columns(beats, "start", "end", "passage")
-        | {"played": _rounded(played), "written": _rounded(written)},
+        | {"played": json_numbers(played), "written": json_numbers(written)},
         "segments": [
-            {"audio": _rounded(each.audio_times), "midi": _rounded(each.midi_times)}
+            {"audio": json_numbers(each.audio_times), "midi": json_numbers(each.midi_times)}
             for each in result.segments
         ],
         "form": [asdict(each) for each in summary.form(result)],
         "doubtful": [asdict(each) for each in summary.doubtful(result)],
         "doubtfulBelow": summary.DOUBTFUL,
-        "lyrics": {"start": _rounded(lyrics.starts), "text": [text.strip() for text in lyrics.texts]},
+        "lyrics": {"start": json_numbers(lyrics.starts), "text": [text.strip() for text in lyrics.texts]},
         "pins": [
             {"bar": int(bar), "beat": float(beat), "time": float(time)}
             for bar, beat, (_, time) in zip(bars, places, anchors, strict=True)
@@ -72,9 +73,5 @@ def shown_pitches(result: Alignment) -> range:
     return range(low, min(max(high + 8, low + _FEWEST_PITCHES), HIGHEST_PITCH + 1))
 
 
-def _rounded(values: np.ndarray) -> list[Any]:
-    return [None if value != value else value for value in values.round(4).tolist()]
-
-
 def _columns(table: np.ndarray, *names: str) -> dict[str, list[Any]]:
-    return {name: _rounded(table[name]) for name in names}
+    return {name: json_numbers(table[name]) for name in names}

@@ -13,6 +13,7 @@ from midialign.timeline.performed import are_slips, counts_of
 from midialign.timeline.repeats import written_repeats
 
 _MOST_LISTED = 8
+NAMING = ("Not heard", "Damage")  # the lines that quote names
 _LABEL_WIDTH = 11
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 
@@ -35,7 +36,12 @@ def findings(result: Alignment, *, written: bool = False, keep_key: bool = False
         relation = f"{abs(offset):.2f} s {'after' if offset > 0 else 'before'} the picture"
         lines.append(("Video", f"times count from the sound, which starts {relation}"))
     lines += [("Damage", fault) for fault in result.damage]
-    return [(label, text) for label, text in lines if text]
+    return [(label, text if label in NAMING else _for(result, text)) for label, text in lines if text]
+
+
+def _for(result: Alignment, text: str) -> str:
+    """Someone who gave notation knows of no MIDI."""
+    return text.replace("MIDI", "score") if result.score.sheet else text
 
 
 def as_text(lines: Iterable[tuple[str, str]]) -> str:
@@ -45,11 +51,12 @@ def as_text(lines: Iterable[tuple[str, str]]) -> str:
 
 def meaning(result: Alignment) -> str:
     """The verdict, for someone who has not read the manual."""
-    return {
+    meanings = {
         "match": "the recording plays this MIDI",
         "unsure": "this may be the same music; listen before you rely on it",
         "no-match": "the recording does not seem to play this MIDI",
-    }[result.verdict]
+    }
+    return _for(result, meanings[result.verdict])
 
 
 def confidence_meaning(result: Alignment) -> str:
@@ -91,19 +98,19 @@ def _key(result: Alignment, retiming: str) -> str:
     name, steps = result.score.key_name(result.transposition), result.transposition
     if not steps:
         return f"{name}, as in the MIDI" if name else "as in the MIDI"
-    interval = _interval(steps)
-    return "; ".join(filter(None, [f"{name}, {interval}" if name else interval, retiming]))
+    distance = interval(steps)
+    return "; ".join(filter(None, [f"{name}, {distance}" if name else distance, retiming]))
 
 
-def _interval(steps: int) -> str:
-    return f"{abs(steps)} semitone{'s' * (abs(steps) > 1)} {'above' if steps > 0 else 'below'} the MIDI"
+def interval(steps: int, other: str = "the MIDI") -> str:
+    return f"{abs(steps)} semitone{'s' * (abs(steps) > 1)} {'above' if steps > 0 else 'below'} {other}"
 
 
 def _key_changes(result: Alignment) -> str:
     return _listed(
         [
             f"from bar {each.bar} ({clock(each.audio_start)}) "
-            + (_interval(each.transposition) if each.transposition else "as in the MIDI")
+            + (interval(each.transposition) if each.transposition else "as in the MIDI")
             for each in summary.key_changes(result)
         ]
     )

@@ -66,6 +66,10 @@ class Segment:
     def confidence_at(self, first_times: ArrayLike) -> np.ndarray:
         return np.interp(np.asarray(first_times), self.first_times, self.confidences)
 
+    def inverted(self) -> "Segment":
+        """From the second version to the first."""
+        return Segment(self.second_times, self.first_times, self.confidences, -self.transposition)
+
     def resampled(self, first_times: np.ndarray) -> "Segment":
         """The same map with other knots."""
         second_times, confidences = self.to_second(first_times), self.confidence_at(first_times)

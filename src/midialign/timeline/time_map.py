@@ -87,6 +87,13 @@ def first_coverage(segments: TimeMap, first_times: np.ndarray) -> float:
     return float(np.mean(sum((each.holds(first_times) for each in segments), np.zeros(len(first_times))) > 0))
 
 
+def gaps_between(spans: list[tuple[float, float]], length: float, least: float) -> list[tuple[float, float]]:
+    """The stretches from 0 to `length` that no span covers, if they last `least` seconds."""
+    starts, ends = np.array([(0.0, 0.0), *sorted(spans), (length, length)]).T
+    gaps = np.c_[np.maximum.accumulate(ends)[:-1], starts[1:]].tolist()
+    return [(start, end) for start, end in gaps if end - start >= least]
+
+
 def _look_up(times: ArrayLike, maps: list[tuple[np.ndarray, np.ndarray]], occurrence: int) -> np.ndarray:
     """Each time through the nth map that holds it. A map's last knot counts only where no map holds it."""
     times = np.asarray(times, float)

@@ -103,7 +103,11 @@ def without_invented_repeats(refined: list[Refined], likelihoods: Likelihoods) -
         if np.mean(best > 0) > _MOSTLY and totals[stop] - totals[first] < proof:
             kept.append(None)
             continue
-        start = written[first] - 1e-3 if totals[first] < -_LEAST_SHORTFALL else own.segment.start
-        end = written[stop] - 1e-3 if totals[stop] - totals[-1] > _LEAST_SHORTFALL else own.segment.stop
+        # Where two segments meet, a small move of the boundary is for boundaries.py to decide.
+        cuts = np.array([own.times[first] - own.times[0], own.times[-1] - own.times[stop - 1]])
+        is_cut = np.array([-totals[first], totals[stop] - totals[-1]]) > _LEAST_SHORTFALL
+        is_cut &= (cuts > _GAP_SECONDS) | (gaps[index : index + 2] > _GAP_SECONDS)
+        start = written[first] - 1e-3 if is_cut[0] else own.segment.start
+        end = written[stop] - 1e-3 if is_cut[1] else own.segment.stop
         kept.append(own.segment.between(start, end))
     return kept

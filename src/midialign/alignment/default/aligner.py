@@ -105,7 +105,7 @@ def _result(
         tuning_cents=float(np.median(cents)),
         tuning_curve=tuple(cents[points].round(1).tolist()) if np.ptp(cents) else (),
     )
-    if result.verdict == "no-match":
+    if result.verdict == "no-match" or constraints.is_transcribed:
         return result
     absent = absent_parts(likelihoods, score, judged, settings) if result.verdict == "match" else ()
     return replace(

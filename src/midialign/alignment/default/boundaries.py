@@ -16,7 +16,7 @@ _BAR_LINE_BONUS = 1.5  # in log-likelihood; where the music is the same on both 
 _RESUMING_BONUS = 4.0  # for going on with the very next note
 # Seconds of the score; neighbours that overlap by less are not to share notes.
 _SHORTEST_REPEAT, _SHORTEST_REPEAT_APART = 1.5, 7.0
-_APART_SECONDS = 2.0  # of the recording between two segments, which is then other music
+_APART_SECONDS, _APART_ATTACKS = 2.0, 2.0  # between two segments, which is then other music and no pause
 _APART_SHARE, _TYPICAL_SECONDS = 0.5, 6.0  # beside that, an onset must fit this share as well as those before
 _IMPOSSIBLE = 1e3
 _EPSILON = 1e-4
@@ -43,6 +43,7 @@ def with_best_boundaries(
     # doubt.
     apart = [
         after.second_times[0] - before.second_times[-1] > _APART_SECONDS
+        and fine.likelihoods.attacks_between(before.second_times[-1] + 0.3, after.second_times[0] - 0.3) > _APART_ATTACKS
         for before, after in pairwise(segments)
     ]
     # A few bars on both sides of other music are more likely a chance fit than a repeat.

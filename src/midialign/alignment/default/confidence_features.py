@@ -51,7 +51,10 @@ def features_of(refined: list[Refined], likelihoods: Likelihoods, path: CoarsePa
     piece = {name.replace("wide", "piece"): each @ shares for name, each in music.items() if "wide" in name}
     for name in ("chroma_correlation", "tone_lead", "coarse_fit"):
         piece[f"best_{name}"] = np.quantile(music[f"wide_{name}"], _BEST)
-    piece["clarity"], piece["log_speed"] = max(likelihoods.clarity, _LEAST_CLARITY), abs(np.log(path.hypothesis.speed))
+    piece["clarity"], piece["log_speed"] = (
+        max(likelihoods.clarity, _LEAST_CLARITY),
+        abs(np.log(path.hypothesis.speed)),
+    )
     piece["brevity"] = max(len(shares), _FEWEST_ONSETS) ** -0.5
     piece["placed_share"] = np.count_nonzero(path.frame_scores) / len(path.frame_scores)
     piece["log_places"] = piece["brevity"] * np.log(

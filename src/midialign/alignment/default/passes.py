@@ -60,7 +60,9 @@ def places(
     segments = [_along(start[0], best)] if start else joined(best.segments)
     yield Place(best, *_refined(segments, templates, score, fine, fixed_ends=bool(start)))
 
-    if start or constraints.anchors or not 0 < first_coverage(segments, templates.starts) < _CLIP_SHARE:
+    if start or constraints.anchors or constraints.is_transcribed:
+        return
+    if not 0 < first_coverage(segments, templates.starts) < _CLIP_SHARE:
         return
     known = list(best.segments)
     for _ in range(_MOST_PLACES - 1):
@@ -77,7 +79,7 @@ def _refined(
     """Move each onset onto its attack, the tempo curve through the onsets, and the boundaries onto notes."""
     reach = fine.settings.reach_seconds
     refined = [fine.refine(templates, each, reach, None) for each in segments if has_onsets(each, templates)]
-    if swing := swing_of(refined, score.beats):
+    if swing := None if fine.constraints.is_transcribed else swing_of(refined, score.beats):
         templates = swing.templates(templates)
         segments = [swing.applied(each.segment) for each in refined]
         refined = [

@@ -1,9 +1,5 @@
-// The page's scripts are joined into one module, and this one comes first.
+// What the report's scripts share.
 // Times are seconds in the recording, and lengths are CSS pixels.
-
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 const CHUNK_SECONDS = data.sound.chunkSeconds;
 const chunkElements = document.querySelectorAll("script.chunk");
@@ -23,41 +19,10 @@ function remembered(map, size, key, make) {
   return value;
 }
 
-/** How many of the sorted `values` are at most `value`. */
-function countUpTo(values, value) {
-  let [low, high] = [0, values.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (values[middle] <= value) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
 /** The row of a table with `start` and `end` that holds `time`, or -1. */
 function rowAt(table, time) {
   const row = countUpTo(table.start, time + 1e-6) - 1;
   return row >= 0 && time < table.end[row] ? row : -1;
-}
-
-function clock(seconds, digits = 0) {
-  const rounded = Number(seconds.toFixed(digits));
-  return `${Math.floor(rounded / 60)}:${(rounded % 60).toFixed(digits).padStart(digits ? digits + 3 : 2, "0")}`;
-}
-
-const NUMBER_STEPS = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 1e4, 1e5];
-const BAR_STEPS = Array.from({ length: 20 }, (_, power) => 2 ** power);
-const TIME_STEPS = [0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
-const stepOver = (steps, least) => steps.find((step) => step >= least) ?? steps.at(-1);
-
-function* multiples(step, low, high) {
-  for (let count = Math.ceil(low / step); count * step <= high; count++) yield count * step;
-}
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
 }
 
 /** Make a button a switch. */

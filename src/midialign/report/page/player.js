@@ -88,10 +88,7 @@ class Player {
   }
 
   #decode(base64) {
-    const text = atob(base64);
-    const bytes = new Uint8Array(text.length);
-    for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-    return this.#context.decodeAudioData(bytes.buffer);
+    return this.#context.decodeAudioData(bytesOf(base64).buffer);
   }
 
   async #start() {

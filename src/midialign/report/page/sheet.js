@@ -5,13 +5,6 @@ const DRAWING_TAGS = "svg g defs symbol path use rect ellipse circle line polygo
 const PITCH_NAMES = "C C♯ D E♭ E F F♯ G A♭ A B♭ B".split(" ");
 const pitchName = (pitch) => `${PITCH_NAMES[pitch % 12]}${Math.floor(pitch / 12) - 1}`;
 
-function drawing(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children);
-  return made;
-}
-
 class Sheet {
   #view = byId("sheet");
   #layouts = null;
@@ -29,9 +22,9 @@ class Sheet {
       const row = nearestPlaying((each) => data.sheet.bars[each] === id, player.time);
       if (row !== undefined) onBar(row, shiftKey);
     };
-    const bytes = Uint8Array.from(atob(byId("engraving").textContent), (each) => each.charCodeAt(0));
+    const bytes = bytesOf(byId("engraving").textContent);
     new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json().then(({ layouts, font }) => {
-      if (font) document.fonts.add(new FontFace("Leipzig", Uint8Array.from(atob(font), (each) => each.charCodeAt(0))));
+      if (font) document.fonts.add(new FontFace("Leipzig", bytesOf(font)));
       this.#layouts = layouts;
       onLoad();
     });
