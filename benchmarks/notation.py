@@ -24,14 +24,20 @@ def timed(function, *arguments):
 
 
 def wrong_bars(path, result):
-    """How many of the notes that have an id in the MusicXML are given another bar than the one they stand in."""
+    """Of the notes that have an id in the MusicXML, how many get another bar than their own."""
     printed, label = {}, 0
     for measure in ElementTree.parse(path).iter("measure"):
         label = int(number) if (number := measure.get("number")).isdigit() else label
         printed |= {note.get("id"): label for note in measure.iter("note")}
     ids = result.score.note_ids[result.notes["note"]]
-    graces = {note.get("id") for note in ElementTree.parse(path).iter("note") if note.find("grace") is not None}
-    bars = [(printed[key], bar) for key, bar in zip(ids, result.notes["bar"], strict=True) if key in printed and key not in graces]
+    graces = {
+        note.get("id") for note in ElementTree.parse(path).iter("note") if note.find("grace") is not None
+    }
+    bars = [
+        (printed[key], bar)
+        for key, bar in zip(ids, result.notes["bar"], strict=True)
+        if key in printed and key not in graces
+    ]
     return sum(one != other for one, other in bars), len(bars)
 
 
@@ -52,5 +58,9 @@ if __name__ == "__main__":
         print(f"{case.name[:40]:40}", *(f"{each:7.2f}" for each in rows[-1]), flush=True)
     means, totals = np.mean(rows, axis=0), np.sum(rows, axis=0)
     print(f"F of onsets: {means[0]:.1f} from MusicXML, {means[1]:.1f} from MIDI")
-    print("For four minutes: {:.2f} s to read; a report in {:.1f} s, of {:.1f} MB".format(*totals[3:6] / totals[2] * 240))
+    print(
+        "For four minutes: {:.2f} s to read; a report in {:.1f} s, of {:.1f} MB".format(
+            *totals[3:6] / totals[2] * 240
+        )
+    )
     print(f"{totals[6]:.0f} of {totals[7]:.0f} notes in another bar than the printed one")

@@ -1,6 +1,6 @@
 """Time every feature through the command line and through Python, on small and large inputs.
 
-    python benchmarks/speed.py [--peers PEERS.py] [--work FOLDER] [--only WORD]
+    python benchmarks/speed.py [--peers PEERS.py] [--work FOLDER] [--only PATTERN]
 
 The music is made here, so nothing was tuned to it. PEERS.py may define `recipe(audio, midi)` and
 `synctoolbox(audio, midi)`; they are then timed on the same pair. Run it on a quiet Linux machine.
@@ -8,6 +8,7 @@ The music is made here, so nothing was tuned to it. PEERS.py may define `recipe(
 
 import argparse
 import os
+import re
 import runpy
 import shlex
 import shutil
@@ -26,8 +27,9 @@ from midialign.audio.synth import synthesize
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import music
+import scores
 
-MINUTES = {"30s.mp3": 0.5, "4min.mp3": 4, "6min.flac": 6, "60min.flac": 60}
+MINUTES = {"30s.mp3": 0.5, "4min.mp3": 4, "6min.flac": 6, "40min.flac": 40, "60min.flac": 60}
 FOLDERS = {"few": 10, "many": 300}
 PAIRS = 8
 # A child's peak memory starts from its parent's, so commands are started by a parent that holds nothing.
@@ -49,6 +51,21 @@ def make_inputs():
         sound = synthesize(midialign.read_midi(music.write_midi("played.mid", played)), rate)
         sound *= 0.8 / np.abs(sound).max()
         write_audio(name, np.stack([sound, 0.7 * sound]) if name.endswith("mp3") else sound, rate)
+        if name.endswith("mp3") or minutes == 60:  # another take
+            played, _ = music.perform(notes, music.passage(0, 60 * minutes, 2, 1.1, sway=0.1))
+            music.write_midi(f"take-{Path(name).stem}.mid", played)
+            write_audio(
+                f"take-{name}",
+                0.3 * synthesize(midialign.read_midi(f"take-{Path(name).stem}.mid"), rate),
+                rate,
+            )
+        if name.endswith("mp3"):  # a song in notation, with words
+            Path(f"{name[:-4]}.musicxml").write_text(
+                scores.musicxml(*scores.duet(seed, int(30 * minutes), "a"))
+            )
+            write_audio(
+                f"sung-{name}", 0.5 * synthesize(midialign.read_midi(f"{name[:-4]}.musicxml"), rate), rate
+            )
     for folder, count in FOLDERS.items():
         Path(folder).mkdir()
         for seed in range(count - 2):
@@ -59,6 +76,43 @@ def make_inputs():
         shutil.copy("4min.mp3", f"{number}.mp3")
     Path("pairs.csv").write_text(
         "audio,midi\n" + "".join(f"{number}.mp3,4min.mid\n" for number in range(PAIRS))
+    )
+
+
+def other_inputs(audio, midi, out):
+    """As `features`, for notation, MIDI performances and pairs of recordings."""
+    sung, sheet, take = f"sung-{audio}", Path(audio).with_suffix(".musicxml"), f"take-{audio}"
+    command = f"align {sung} {sheet} -o {out}/a.mid"
+    yield (
+        f"notation {audio}",
+        f"{command} --lyrics {out}/w.lrc",
+        lambda: midialign.align(sung, sheet).write_lyrics(f"{out}/w.lrc"),
+    )
+    yield (
+        f"notation --report {audio}",
+        f"{command} --report {out}/r.html",
+        lambda: midialign.align(sung, sheet).write_report(f"{out}/r.html"),
+    )
+    yield (
+        f"MIDI take --performance {audio[:-4]}",
+        f"align take-{midi} {midi} -o {out}/a.mid --performance {out}/p.match",
+        lambda: midialign.align(f"take-{midi}", midi).write_performance(f"{out}/p.match"),
+    )
+    yield f"sync {audio}", f"sync {audio} {take}", lambda: midialign.sync(audio, take)
+    yield (
+        f"sync --report {audio}",
+        f"sync {audio} {take} --report {out}/r.html",
+        lambda: midialign.sync(audio, take).write_report(f"{out}/r.html"),
+    )
+    yield (
+        f"warp {audio}",
+        f"warp {audio} {midi} -o {out}/w.wav",
+        lambda: midialign.warp(audio, midi, f"{out}/w.wav"),
+    )
+    yield (
+        f"compare two {audio}",
+        f"compare {midi} {audio} {take} -o {out}/c",
+        lambda: midialign.compare(midi, [audio, take], f"{out}/c"),
     )
 
 
@@ -80,12 +134,30 @@ def features(out):
                 f"{command} --method paper --force",
                 lambda run=aligned: run(method="paper"),
             )
-            for option, name in [("report", "r.html"), ("listen", "l.wav"), ("notes", "n.csv")]:
+            for option, name in [
+                ("report", "r.html"),
+                ("listen", "l.wav"),
+                ("notes", "n.csv"),
+                ("performance", "p.csv"),
+                ("click", "c.wav"),
+            ]:
 
                 def write(run=aligned, option=option, name=name):
                     getattr(run(), f"write_{option}")(f"{out}/{name}")
 
                 yield f"--{option} {audio}", f"{command} --{option} {out}/{name}", write
+            yield (
+                f"--grid {audio}",
+                f"{command} --grid",
+                lambda a=audio, m=midi: midialign.align(a, m).write_midi(f"{out}/a.mid", grid=True),
+            )
+            yield from other_inputs(audio, midi, out)
+    yield (
+        "--report --listen 40min.flac",
+        f"align 40min.flac 40min.mid -o {out}/a.mid --report {out}/r.html --listen {out}/l.wav",
+        None,
+    )
+    yield "sync 60min.flac", "sync 60min.flac take-60min.flac", None
     yield (
         f"batch of {PAIRS}",
         f"batch pairs.csv -o {out}/b",
@@ -158,16 +230,17 @@ def main(peers, only):
         Path(out).mkdir()
     for method in ("default", "paper"):  # compile, and import
         midialign.align("30s.mp3", "30s.mid", method=method).write_report("python/r.html")
+    midialign.sync("30s.mp3", "take-30s.mp3")
 
     print("| job | command, wall s | command, CPU s | peak MB | Python, CPU s |\n|---|---|---|---|---|")
     show("import midialign", min(as_process("-c", "import midialign") for _ in range(5)))
     show("--help", min(as_command("--help") for _ in range(5)))
-    if only in "first run":
+    if re.search(only, "first run"):
         with tempfile.TemporaryDirectory() as cache:
             show("first run", as_command("align 30s.mp3 30s.mid -o command/a.mid", NUMBA_CACHE_DIR=cache))
     for (label, line, _), (_, _, function) in zip(features("command"), features("python"), strict=True):
-        if only in label:
-            show(label, as_command(line), in_python(function))
+        if re.search(only, label):
+            show(label, as_command(line), function and in_python(function))
     for name in ("recipe", "synctoolbox") if peers else ():
         peer = runpy.run_path(peers)[name]
         peer("30s.mp3", "30s.mid")
@@ -183,7 +256,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=os.path.abspath)
     parser.add_argument("--work", type=Path, help="a folder that keeps the inputs for the next run")
-    parser.add_argument("--only", default="", help="time only the jobs whose label holds this")
+    parser.add_argument("--only", default="", help="time only the jobs whose label has this pattern")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         (args.work or Path(scratch)).mkdir(exist_ok=True)

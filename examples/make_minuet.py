@@ -1,4 +1,4 @@
-"""Make the example pair: Petzold's Minuet in G (about 1720), strictly in time and as someone might play it.
+"""Make the examples: Petzold's Minuet in G (about 1720), as MIDI, as a score and as someone might play it.
 
 python -m examples.make_minuet
 """
@@ -9,7 +9,7 @@ import mido
 import numpy as np
 import pretty_midi
 
-from tests import music
+from tests import music, scores
 
 # A bar between strokes. A note lasts a quaver for each dash after it, and one for itself.
 RIGHT = """
@@ -27,6 +27,13 @@ G3----- | F#3----- | E3- G3- E3- | A3--- A2- | A3----- | B3- D4- C#4- | D4- F#3-
 B3- D4- B3- | C4- E4- C4- | B3- A3- G3- | D4----- | D3--- F#3- | E3- G3- F#3- | G3- B2- D3- | G3- D3- G2-
 """
 QUAVER, BAR = 0.25, 1.5  # seconds, as written
+TYPES = {
+    1: "<type>eighth</type>",
+    2: "<type>quarter</type>",
+    4: "<type>half</type>",
+    6: "<type>half</type><dot/>",
+}
+SYLLABLES = dict(zip("GABCDEF", ["do", "re", "mi", "fa", "sol", "la", "ti"], strict=True))
 
 
 def hand(text, channel, velocity):
@@ -34,6 +41,39 @@ def hand(text, channel, velocity):
     ends = QUAVER * np.cumsum([1 + word.count("-") for word in words])
     pitches = [pretty_midi.note_name_to_number(word.rstrip("-")) for word in words]
     return np.c_[np.r_[0, ends[:-1]], ends - 0.02, pitches, np.full((len(words), 2), [velocity, channel])]
+
+
+def measures(text, staff):
+    """Each bar's notes as MusicXML. The tune is sung to the names of its notes, in two verses."""
+    for bar in text.split("|"):
+        notes = ""
+        for word in bar.split():
+            letter, sharp, quavers = word[0], "#" in word, 1 + word.count("-")
+            pitch = f"<step>{letter}</step><alter>{int(sharp)}</alter><octave>{word.rstrip('-')[-1]}</octave>"
+            notes += f"<note><pitch>{pitch}</pitch><duration>{quavers}</duration><voice>{staff}</voice>"
+            notes += f"{TYPES[quavers]}{'<accidental>sharp</accidental>' * (sharp and letter == 'C')}"
+            notes += f"<staff>{staff}</staff>"
+            for verse, name in enumerate([SYLLABLES[letter], letter] * (staff == 1), 1):
+                notes += f'<lyric number="{verse}"><text>{name}</text></lyric>'
+            notes += "</note>"
+        yield notes
+
+
+def score():
+    opening = (
+        "<attributes><divisions>2</divisions><key><fifths>1</fifths></key>"
+        "<time><beats>3</beats><beat-type>4</beat-type></time><staves>2</staves>"
+        '<clef number="1"><sign>G</sign><line>2</line></clef>'
+        '<clef number="2"><sign>F</sign><line>4</line></clef></attributes><sound tempo="120"/>'
+    )
+    lines = ['<?xml version="1.0" encoding="UTF-8"?>', '<score-partwise version="3.1">']
+    lines.append('<part-list><score-part id="P"><part-name>Piano</part-name></score-part></part-list>')
+    lines.append('<part id="P">')
+    for number, (right, left) in enumerate(zip(measures(RIGHT, 1), measures(LEFT, 2), strict=True), 1):
+        before = opening * (number == 1) + scores.FORWARD * (number == 17)
+        inside = f"{right}<backup><duration>6</duration></backup>{left}{scores.BACKWARD * (number % 16 == 0)}"
+        lines.append(f'<measure number="{number}">{before}{inside}</measure>')
+    return "\n".join([*lines, "</part>", "</score-partwise>", ""])
 
 
 def phrased(first_bar, last_bar, at):
@@ -55,6 +95,7 @@ if __name__ == "__main__":
     for track, name in zip(file.tracks, ["Minuet in G", "Right hand", "Left hand"], strict=True):
         track.name = name
     file.save(folder / "minuet.mid")
+    (folder / "minuet.musicxml").write_text(score())
 
     first_time = phrased(1, 16, 1.5)
     played, _ = music.perform(notes, first_time, phrased(1, 32, first_time[1][-1]))

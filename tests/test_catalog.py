@@ -108,8 +108,8 @@ def test_an_update_takes_in_changes_and_lists_what_it_cannot_read(copy):
     write_midi(midi / "drums.mid", song()[song()[:, 4] == DRUMS])
     (midi / "loop").symlink_to(midi)
     done = run("index", midi, "-o", copy / "catalog", "--workers", 1)
-    assert "12 song(s): 1 added, 1 changed, 1 removed; 2 file(s) left out" in done.stdout
-    assert "bad.MID is not a MIDI file" in done.stdout and "drums.mid has no pitched notes" in done.stdout
+    assert "13 song(s): 2 added, 1 changed, 1 removed; 1 file(s) left out" in done.stdout
+    assert "bad.MID is not a MIDI file" in done.stdout
     catalog = Catalog(copy / "catalog")
     assert [catalog.match(clip(seed))[0].midi.name for seed in (99, 50)] == ["NEW", "0.mid"]
     assert "match" not in [hit.verdict for hit in catalog.match(clip(3))]
@@ -256,13 +256,13 @@ def test_the_papers_method_ranks_every_song_by_its_score(copy):
     assert found["matches"] == [pytest.approx(hit.summary(), abs=2e-4) for hit in hits]
 
 
-def random_sketch(rng, count=200):
+def random_reduction(rng, count=200):
     starts = np.sort(rng.integers(0, 400, count)).astype(np.int32)
     return Reduction(starts, *(rng.integers(1, top, count).astype(np.uint8) for top in (40, PITCHES + 2)))
 
 
 def test_a_sketch_survives_storage():
-    reduction = random_sketch(np.random.default_rng(0))
+    reduction = random_reduction(np.random.default_rng(0))
     reduction.starts[-1] = 300_000
     again = Reduction.from_bytes(reduction.to_bytes())
     assert all(np.array_equal(values, vars(again)[name]) for name, values in vars(reduction).items())
@@ -271,17 +271,20 @@ def test_a_sketch_survives_storage():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_window_kernels_equal_their_plain_twins(seed):
     rng = np.random.default_rng(seed)
-    reduction, register = random_sketch(rng), rng.random(PITCHES, np.float32)
+    reduction = random_reduction(rng)
     tones, onsets = np.zeros((2, 440, PITCHES + 2))
     for start, length, note_bin in zip(
         reduction.starts, reduction.lengths.astype(int), reduction.bins, strict=True
     ):
         tones[start : start + length, note_bin] = 1
         onsets[start, note_bin] += 1
-    chroma = np.zeros((110, 12), np.float32)
-    windows._draw(reduction.starts, reduction.lengths, reduction.bins, register, chroma)
-    plain = ((tones / 4 + onsets)[:, :PITCHES] * register).reshape(110, 4, 6, 12).sum(axis=(1, 2))
-    np.testing.assert_allclose(chroma, plain, atol=1e-4)
+    roll, pulses = np.zeros((110, PITCHES), np.float32), np.zeros((440, 3), np.float32)
+    windows._draw(reduction.starts, reduction.lengths, reduction.bins, roll, pulses)
+    np.testing.assert_allclose(
+        roll, (tones / 4 + onsets)[:, :PITCHES].reshape(110, 4, -1).sum(axis=1), atol=1e-4
+    )
+    np.testing.assert_array_equal(pulses, np.c_[onsets[:, :PITCHES].sum(axis=1), onsets[:, PITCHES:]])
+    chroma = roll.reshape(110, 6, 12).sum(axis=1)
 
     centres, speeds = rng.uniform(0, 110, 8), rng.uniform(0.7, 1.4, 8)
     places = centres[:, None] + np.arange(-30, 30) / speeds[:, None]
@@ -313,3 +316,21 @@ def test_the_screen_kernels_equal_their_plain_twins(seed):
         before = max(totals[i + 1, j + 1], totals[i + 1, j] - 0.5, totals[i, j + 1] - 0.5)
         totals[i + 2, j + 2] = max(before + weights[i] * plain[i, j], 0)
     assert screening._best_run(gains, weights, np.float32(0.5)) == pytest.approx(totals.max(), abs=1e-3)
+
+
+def test_a_file_of_drums_alone_is_found(copy):
+    beats = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        times = np.flatnonzero(np.tile(rng.random(32) < 0.45, 10) ^ (rng.random(320) < 0.08)) * (
+            0.12 + 0.01 * seed
+        )
+        beats.append(
+            np.c_[
+                times, times + 0.1, rng.choice([36, 38], len(times)), np.full((len(times), 2), [100, DRUMS])
+            ]
+        )
+        write_midi(copy / f"midi/beat{seed}.mid", beats[-1])
+    build_catalog(copy / "midi", copy / "catalog", workers=1)
+    best = Catalog(copy / "catalog").match((sound(perform(beats[2], passage(8, 33, 0))[0]), RATE))[0]
+    assert best.midi.name == "beat2.mid" and best.verdict != "no-match"

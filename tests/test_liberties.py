@@ -159,7 +159,10 @@ def test_played_freely(tmp_path, spread, free):
 
 @pytest.mark.parametrize("pause", [0, 4])
 def test_a_short_repeat_is_kept_after_a_pause_and_in_a_hall(tmp_path, pause):
-    notes, passages = music.song(0), [music.passage(0, 16, 1, 1.2, sway=0.1), music.passage(10, 24, 20.1 + pause, 1.2)]
+    notes, passages = (
+        music.song(0),
+        [music.passage(0, 16, 1, 1.2, sway=0.1), music.passage(10, 24, 20.1 + pause, 1.2)],
+    )
     sound = music.in_a_hall(music.sound(music.perform(notes, *passages)[0], 2.2), 1.0)
     result = midialign.align((sound, music.RATE), music.write_midi(tmp_path / "song.mid", notes))
     assert result.bars["bar"].tolist() == [*range(1, 9), *range(6, 13)]

@@ -46,7 +46,9 @@ def test_on_the_grid_notes_keep_their_beats_and_the_tempo_keeps_their_times(scor
     if seed <= 3:
         grid, ticks = retimed.beats, retimed.ticks[retimed.notes["on"]]
         downbeats = grid.ticks[grid.bar_rows][np.searchsorted(grid.ticks[grid.bar_rows], ticks, "right") - 1]
-        assert 1 + (ticks - downbeats) / retimed.tempo.ticks_per_quarter == pytest.approx(result.notes["beat"], abs=0.01)
+        assert 1 + (ticks - downbeats) / retimed.tempo.ticks_per_quarter == pytest.approx(
+            result.notes["beat"], abs=0.01
+        )
 
 
 def clicks_in(path):

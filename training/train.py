@@ -1,6 +1,6 @@
 """Train the network of features/network.py on the shards that render.py made.
 
-    python training/train.py SHARDS VALIDATION_SHARDS src/midialign/features/bundle/weights.npz --steps 120000
+    python training/train.py SHARDS VALIDATION_SHARDS src/midialign/features/bundle/weights.npz --steps 15000
 
 It prints the losses of tones, onsets and drums on both sets, and fails if NumPy's inference differs from
 PyTorch's. Needs PyTorch, which the product does not.
@@ -155,7 +155,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("shards", "validation", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--steps", type=int, default=120000)
+    parser.add_argument("--steps", type=int, default=15000)
     args = parser.parse_args()
     torch.manual_seed(0)
     training, validation = (

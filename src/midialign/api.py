@@ -25,7 +25,7 @@ _TEMPI = (10, 600)
 
 
 def align(
-    audio: Audio | Activations,
+    audio: "Audio | Activations",
     midi: ScoreLike,
     *,
     method: str = "default",

@@ -35,6 +35,7 @@ class Constraints:
     soundfont: PathLike | None = None
     any_tempo: bool = False  # the score's own tempo may be far off
     is_transcribed: bool = False  # the score is another recording's notes, and has no beats
+    alternatives: bool = True  # whether to look for other places that fit
 
     @property
     def steer(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import av
 import numpy as np
@@ -17,7 +17,9 @@ from midialign._storage.folders import is_midi
 from midialign.audio.containers import read_frames
 from midialign.audio.packets import BLOCK, ReadLog, check_length
 from midialign.errors import MidialignError
-from midialign.midi.score import Score
+
+if TYPE_CHECKING:  # it would import numba, which decoding can do without
+    from midialign.midi.score import Score
 
 _PROGRESS_SECONDS = 1200
 _RESAMPLING = {"filter_size": "16"}  # half FFmpeg's default: twice as fast, with a softer top edge
@@ -65,17 +67,19 @@ class Recording:
 
 
 # The tuple is samples with their rate. A Score, or the path of a MIDI file, is a performance.
-Audio: TypeAlias = PathLike | tuple[ArrayLike, float] | Recording | Score
+Audio: TypeAlias = "PathLike | tuple[ArrayLike, float] | Recording | Score"
 
 
-def performed_score(audio: Audio) -> Score | None:
+def performed_score(audio: Audio) -> "Score | None":
     """The notes of a MIDI performance, or None for sound."""
+    from midialign.midi.score import Score
+
     if isinstance(audio, str | os.PathLike) and is_midi(Path(audio)):
         return Score.read(audio)
     return audio if isinstance(audio, Score) else None
 
 
-def origin_of(take: Score, audio: Audio) -> Origin:
+def origin_of(take: "Score", audio: Audio) -> Origin:
     return Origin(take.name, take.path or audio, take.damage)
 
 
@@ -105,11 +109,11 @@ def decode(path: PathLike, rate: int) -> Recording:
 def decode_channels(audio: Audio) -> tuple[np.ndarray, int]:
     """A recording as it is: samples shaped (channels, frames), and their rate."""
     if isinstance(audio, tuple):
-        return _as_floats(_channels(np.asarray(audio[0]))), int(audio[1])
-    if isinstance(audio, Recording | Score) or performed_score(audio):
+        return as_floats(_channels(np.asarray(audio[0]))), int(audio[1])
+    if isinstance(audio, Recording) or performed_score(audio):
         recording = as_recording(audio, audio.rate if isinstance(audio, Recording) else _SYNTHESIS_RATE)
         return recording.samples[None], recording.rate
-    frames = read_frames(audio, ReadLog())
+    frames = read_frames(cast(PathLike, audio), ReadLog())
     first = next(frames)
     blocks = resampled(chain([first], frames), "flt", first.layout.name, first.sample_rate)
     return np.concatenate(
@@ -138,7 +142,7 @@ def from_array(samples: ArrayLike, source_rate: float, rate: int) -> Recording:
 
     def frames() -> Iterator[av.AudioFrame]:
         for start in range(0, channels.shape[1], BLOCK):
-            block = _as_floats(channels[:, start : start + BLOCK])
+            block = as_floats(channels[:, start : start + BLOCK])
             if not np.isfinite(block).all():
                 raise MidialignError(f"{name} holds NaN or infinity")
             yield _frame(block, int(source_rate))
@@ -164,10 +168,10 @@ def _two_channels_at_most(frame: av.AudioFrame) -> av.AudioFrame:
         return frame
     if frame.format.is_planar:  # PyAV cannot hand over more than seven planes
         (frame,) = resampled([frame], "flt", frame.layout.name, frame.sample_rate)
-    return _frame(_as_floats(frame.to_ndarray().reshape(-1, count).T), frame.sample_rate)
+    return _frame(as_floats(frame.to_ndarray().reshape(-1, count).T), frame.sample_rate)
 
 
-def _as_floats(samples: np.ndarray) -> np.ndarray:
+def as_floats(samples: np.ndarray) -> np.ndarray:
     """Integers are scaled to lie from -1 to 1."""
     if samples.dtype.kind == "f":
         return samples.astype(np.float32)
@@ -191,7 +195,7 @@ def resampled(
 
 
 def _mono(frames: Iterable[av.AudioFrame], rate: int, name: str) -> np.ndarray:
-    blocks, count, together, apart = [], 0, 0.0, 0.0
+    samples, count, together, apart = bytearray(), 0, 0.0, 0.0
     for frame in resampled(frames, "fltp", None, rate, **_RESAMPLING):
         channels: np.ndarray = frame.to_ndarray()
         if not np.isfinite(channels.sum()):
@@ -201,11 +205,11 @@ def _mono(frames: Iterable[av.AudioFrame], rate: int, name: str) -> np.ndarray:
             middle, side = (channels[0] + channels[1]) / 2, (channels[0] - channels[1]) / 2
             together, apart = together + float(middle @ middle), apart + float(side @ side)
             block = side if together < _OPPOSED * apart else middle
-        blocks.append(block)
+        samples += block.tobytes()  # grows in place, where joining blocks would need twice the memory
         count += len(block)
         check_length(count / rate, name)
         if count % (_PROGRESS_SECONDS * rate) < len(block):
             logging.getLogger("midialign").info("Read %d minutes of %s", count // rate // 60, name)
     if not count:
         raise MidialignError(f"{name} holds no sound")
-    return np.concatenate(blocks)
+    return np.frombuffer(samples, np.float32)

@@ -14,7 +14,7 @@ import numpy as np
 from midialign._storage.files import PathLike, atomic
 from midialign._storage.formats import SOUND_SUFFIXES, check_name
 from midialign.audio.containers import read_frames
-from midialign.audio.decode import Audio, decode_channels, performed_score, resampled
+from midialign.audio.decode import Audio, as_floats, decode_channels, performed_score, resampled
 from midialign.audio.packets import ReadLog
 from midialign.errors import MidialignError
 
@@ -45,7 +45,7 @@ def _audio_format(path: PathLike) -> tuple[str, str]:
 
 
 def write_audio(path: PathLike, samples: np.ndarray, rate: int) -> None:
-    """Save samples from -1 to 1, shaped (frames,) or (channels, frames)."""
+    """Save integers, or floats from -1 to 1, shaped (frames,) or (channels, frames)."""
     _write(path, *_audio_format(path), _frames(samples, rate))
 
 
@@ -68,7 +68,7 @@ def bare_mp3(samples: np.ndarray, rate: int, bit_rate: int) -> bytes:
 def _frames(samples: np.ndarray, rate: int) -> Iterable[av.AudioFrame]:
     channels = np.atleast_2d(samples)
     for start in range(0, max(channels.shape[1], 1), _BLOCK):
-        block = np.ascontiguousarray(channels[:, start : start + _BLOCK], np.float32)
+        block = as_floats(channels[:, start : start + _BLOCK])
         block = block if block.size else np.zeros((len(channels), 1), np.float32)
         layout = {1: "mono", 2: "stereo"}.get(len(block), f"{len(block)}c")
         frame = av.AudioFrame.from_ndarray(block.T.reshape(1, -1).copy(), format="flt", layout=layout)

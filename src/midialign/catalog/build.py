@@ -1,9 +1,11 @@
 """Making a catalog, and bringing it up to date with its folder."""
 
+import logging
 import os
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,7 +68,8 @@ def build_catalog(
         unread = {name: now for name, now in stamps.items() if name not in current}
         unreadable = _read(store, unread, workers, progress)
         with threadpool_limits(workers):
-            _index(store, progress)
+            if neighbours := _indexed(store, progress):
+                store.write_neighbours(neighbours)
     read = unread.keys() - unreadable.keys()
     return Update(
         songs=len(current) + len(read),
@@ -75,6 +78,20 @@ def build_catalog(
         removed=len(known.keys() - current - read),
         unreadable={root / name: why for name, why in sorted(unreadable.items())},
     )
+
+
+def upgraded(store: Store) -> SongIndex | None:
+    """A new index, if the catalog's is another version's. It is kept too, where the folder can be written."""
+    store.check_ready()
+    if not store.is_outdated():
+        return None
+    logging.getLogger("midialign").info(
+        f"Making the index of {store.folder} anew for this version of midialign."
+    )
+    if neighbours := _indexed(store, None):
+        with suppress(MidialignError):
+            store.write_neighbours(neighbours)
+    return neighbours
 
 
 def _refuse_missing_drives(root: Path, known: dict[str, tuple[int, str]], stamps: dict[str, str]) -> None:
@@ -130,15 +147,18 @@ def _reductions(paths: list[str], workers: int | None) -> Iterator[bytes | str]:
                 yield from (each.error or each.value[0] for each in jobs.in_order(singly))
 
 
-def _index(store: Store, progress: jobs.Progress | None) -> None:
-    """Add the songs that the index lacks, or make it anew if it no longer suits the catalog."""
+def _indexed(store: Store, progress: jobs.Progress | None) -> SongIndex | None:
+    """The index with the songs that it lacked, or made anew if it no longer suits.
+
+    None if it is up to date.
+    """
     numbers, neighbours = store.numbers(), store.read_neighbours()
     if neighbours is not None:
         gone = neighbours.songs - sum(number <= neighbours.last_song for number in numbers)
         if len(numbers) > _GROWTH * neighbours.trained_for or gone > _GONE_SHARE * neighbours.songs:
             neighbours = None
         elif store.last_song() <= neighbours.last_song:
-            return
+            return None
     if neighbours is None:
         sample = store.reductions(numbers[:: len(numbers) // _TRAINING_SONGS + 1])
         neighbours = SongIndex(
@@ -154,4 +174,4 @@ def _index(store: Store, progress: jobs.Progress | None) -> None:
 
     add_songs(neighbours.index, counted())
     neighbours.songs, neighbours.last_song = neighbours.songs + len(new), store.last_song()
-    store.write_neighbours(neighbours)
+    return neighbours

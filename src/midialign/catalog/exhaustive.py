@@ -20,7 +20,7 @@ from midialign.notation.reading import read_midi
 _NO_BEATS = np.zeros(0)
 
 
-def best_hits(audio: Audio | Activations, songs: Sequence[Path], top: int) -> list[Hit]:
+def best_hits(audio: "Audio | Activations", songs: Sequence[Path], top: int) -> list[Hit]:
     """The `top` songs for a recording."""
     audio = sound_of(audio)
     return ranked_hits(audio, songs, paper_scores([spectrum_of(audio)], songs)[:, 0], top)

@@ -15,6 +15,7 @@ from midialign._storage.folders import absolute, is_audio, stamp, walk
 from midialign._storage.journal import Record, match_journal
 from midialign._storage.tables import read_paths, read_table
 from midialign._storage.version import VERSION
+from midialign.catalog.build import upgraded
 from midialign.catalog.search import Catalog, check_options
 from midialign.catalog.store import open_store
 from midialign.errors import MidialignError
@@ -62,7 +63,7 @@ def match_many(
     sources = [sources] if isinstance(sources, str | os.PathLike) else sources
     names = {absolute(name): name for source in sources for name in recordings_in(source)}
     with open_store(Path(catalog)) as store:
-        store.check_ready()
+        upgraded(store)  # once, and not in each worker
         state, songs = store.state(), [] if uses_index else store.paths()
     stamps = {path: f"{stamp(path)} {state} {method} {top} {VERSION} {model_id()}" for path in names}
 

@@ -11,14 +11,14 @@ import numpy as np
 from midialign.catalog.reduction import Reduction
 from midialign.catalog.windows import DIMENSIONS, Windows, song_windows
 
-_CODE_PARTS = 48  # of four bits each
-_WINDOWS_A_SONG = 70  # typically
+_CODE_PARTS = 64  # of four bits each
+_WINDOWS_A_SONG = 100  # typically
 _SONGS_AT_ONCE = 512
 _FEWEST_TO_COMPRESS = 4096  # windows; fewer are too few to train on, and need no compressing
-_SCAN_SHARE, _MOST_SCANNED = 0.08, 200_000  # of the stored windows, for each of the recording's
-_NEIGHBOURS = 24
+_SCAN_SHARE, _MOST_SCANNED = 0.04, 100_000  # of the stored windows, for each of the recording's
+_NEIGHBOURS = 32
 _VOTE_SECONDS = 4.0  # a song gets one vote from each such stretch of the recording
-_VOTE_SHARPNESS, _USUAL_SHARE = 15.0, 0.8
+_VOTE_SHARPNESS, _USUAL_SHARE = 15.0, 0.6
 
 
 @dataclass(frozen=True)

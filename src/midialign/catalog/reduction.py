@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from midialign.errors import MidialignError
-from midialign.features.grid import FRAME_SECONDS, PITCHES, SNARE
+from midialign.features.grid import FRAME_SECONDS, SNARE
 from midialign.features.templates import Templates
 from midialign.midi.score import Score
 from midialign.notation.reading import read_midi
@@ -60,6 +60,6 @@ def _reduce_file(path: str) -> bytes | str:
         return str(error)
     return (
         reduction.to_bytes()
-        if np.any(reduction.bins < PITCHES)
-        else f"{path} has no pitched notes to be found by"
+        if len(reduction.bins)
+        else f"{path} has no pitches, kicks or snares to be found by"
     )

@@ -6,16 +6,16 @@ from midialign.catalog.reduction import Reduction
 from midialign.catalog.windows import pooled_probabilities
 from midialign.compiled import kernel
 from midialign.features.activations import Activations
-from midialign.features.grid import KICK, LOWEST_PITCH, OVERSAMPLING, PITCHES, SNARE, bins_of
+from midialign.features.grid import FRAME_SECONDS, KICK, LOWEST_PITCH, OVERSAMPLING, PITCHES, SNARE, bins_of
 from midialign.features.smoothing import moving_mean
 
 _FRAMES = 2  # to a step
 _EXCERPT_STEPS, _MOST_EXCERPTS = 324, 6  # of 30 s; each finds its own place in a song, so forms may differ
-_NEAR_STEPS = 20  # levels and means are taken this far to each side
+_NEAR_STEPS = 13  # levels and means are taken this far to each side
 _HELD_STEPS = 12  # the most of a note's length that counts
-_TONE_WEIGHT, _DRUM_WEIGHT = 0.8, 0.8  # against pitched onsets
+_TONE_WEIGHT, _DRUM_WEIGHT = 0.6, 1.1  # against pitched onsets
 _OWN_PRIOR = 0.8  # higher discounts the pitches that sound all the time
-_STEP_COST = np.float32(2.0)  # of a step gained or lost, in standard deviations of a step's gain
+_STEP_COST = np.float32(2.5)  # of a step gained or lost, in standard deviations of a step's gain
 
 
 class Screening:
@@ -26,6 +26,7 @@ class Screening:
         count = min(max(round(steps / _EXCERPT_STEPS), 1), _MOST_EXCERPTS)
         length = min(steps // count, 3 * _EXCERPT_STEPS // 2)
         firsts = ((np.arange(count) + 0.5) * steps / count - length / 2).astype(int)
+        self.seconds = count * length * _FRAMES * FRAME_SECONDS
         self.excerpts = [
             _excerpt(activations, first * _FRAMES, (first + length) * _FRAMES) for first in firsts
         ]

@@ -12,18 +12,21 @@ from midialign.alignment import default
 from midialign.alignment.constraints import Constraints
 from midialign.alignment.methods import Method, method_named
 from midialign.audio.decode import Audio
+from midialign.catalog.build import upgraded
 from midialign.catalog.hits import Hit, check_unread
 from midialign.catalog.neighbours import Proposal, propose
 from midialign.catalog.reduction import Reduction
 from midialign.catalog.screening import Screening
 from midialign.catalog.store import Store, open_store
-from midialign.catalog.verification import RIVAL_RANK, VERDICTS, Verifier, discounted
+from midialign.catalog.verification import RIVAL_RANK, VERDICTS, Verifier
 from midialign.catalog.windows import recording_windows
 from midialign.errors import MidialignError
 from midialign.features.activations import Activations, analyse
 from midialign.notation.reading import read_midi
 
-_SCREENED = 200  # proposals, shared among a recording's excerpts
+# Proposals are screened in rounds until one leads clearly, or until their number times the excerpts' seconds
+# reaches the budget.
+_ROUND, _BUDGET, _CLEAR_LEAD = 80, 12_000, 1.7
 _FEWEST_VERIFIED = 3
 _SHORTEST_SECONDS = 2.0
 
@@ -40,14 +43,13 @@ class Catalog:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).absolute()
         with open_store(Path(path)) as store:
-            store.check_ready()
-            neighbours = store.read_neighbours()
+            neighbours = upgraded(store) or store.read_neighbours()
         if neighbours is None:
             raise MidialignError(f"the index of {path} is damaged; run midialign index again to mend it")
         self._index, self._song_count = neighbours.index, neighbours.songs
         self._threads = ThreadpoolController()
 
-    def match(self, audio: Audio | Activations, *, top: int = 3, method: str = "default") -> list[Hit]:
+    def match(self, audio: "Audio | Activations", *, top: int = 3, method: str = "default") -> list[Hit]:
         """The `top` likeliest MIDI files for a recording, best first. Only a verdict of "match" is a find.
 
         `audio` is a path, or samples with their rate. The method "paper" aligns with every song in turn.
@@ -72,12 +74,18 @@ class Catalog:
     def _screened(self, store: Store, activations: Activations, top: int) -> list[_Screened]:
         """The index's proposals, best fit first."""
         screen = Screening(activations)
-        count = max(_SCREENED // len(screen.excerpts), 2 * RIVAL_RANK + 10, 4 * top)
-        screened = [
-            _Screened(screen.fit(reduction, each.transposition, each.speed), each, reduction)
-            for each in islice(propose(self._index, recording_windows(activations)), count)
-            for _, reduction in store.reductions([each.song])
-        ]
+        proposals, screened = propose(self._index, recording_windows(activations)), list[_Screened]()
+        while some := list(islice(proposals, max(_ROUND, 4 * top))):
+            screened += [
+                _Screened(screen.fit(reduction, each.transposition, each.speed), each, reduction)
+                for each in some
+                for _, reduction in store.reductions([each.song])
+            ]
+            fits = sorted((each.fit for each in screened), reverse=True)
+            if len(fits) > RIVAL_RANK and (
+                fits[0] > _CLEAR_LEAD * fits[RIVAL_RANK] or len(fits) * screen.seconds > _BUDGET
+            ):
+                break
         if 0 < len(screened) < 2 * RIVAL_RANK:  # a tiny catalog has no rivals but its songs in wrong keys
             _, best, reduction = max(screened, key=lambda each: each.fit)
             for other in (
@@ -110,9 +118,10 @@ def _verified(
         except MidialignError as error:
             unread.append(str(error))
             continue
-        constraints = Constraints(transposition=proposal.transposition)
+        constraints = Constraints(
+            transposition=proposal.transposition, alternatives=False, any_tempo=bool(midi.sheet)
+        )
         result = default.align(activations, midi, default.Settings(), constraints)
-        score = verifier.score(fit, reduction, result)
-        hits.append(Hit(path, *discounted(result, score), score, result))
+        hits.append(Hit(path, *verifier.judged(fit, reduction, result), result))
     check_unread(unread, found=any(hit.verdict == "match" for hit in hits))
     return sorted(hits, key=lambda hit: (VERDICTS.index(hit.verdict), -hit.confidence, -hit.score))[:top]

@@ -15,6 +15,7 @@ import faiss
 
 from midialign._storage.files import atomic
 from midialign.catalog.reduction import Reduction
+from midialign.catalog.windows import VERSION as VECTORS_VERSION
 from midialign.errors import MidialignError
 
 VERSION = 1
@@ -40,6 +41,7 @@ class SongIndex:
     trained_for: int  # songs
     songs: int = 0  # that were ever added
     last_song: int = 0
+    vectors: int = VECTORS_VERSION
 
 
 class Store:
@@ -112,11 +114,21 @@ class Store:
         self._database.executemany("DELETE FROM songs WHERE number = ?", rows)
         self._database.executemany("DELETE FROM sketches WHERE number = ?", rows)
 
+    def is_outdated(self) -> bool:
+        """Whether the index of a catalog that is ready holds the vectors of another version."""
+        with (self.folder / WINDOWS).open("rb") as file:
+            return self._header(file)["vectors"] != VECTORS_VERSION
+
     def read_neighbours(self) -> SongIndex | None:
-        """None if the index is missing, damaged or another catalog's. The reductions can make it again."""
+        """None if the index is missing, damaged, outdated or another catalog's.
+
+        The reductions can make it again.
+        """
         try:
             with (self.folder / WINDOWS).open("rb") as file:
                 header = self._header(file)
+                if header["vectors"] != VECTORS_VERSION:
+                    return None
                 reader = faiss.PyCallbackIOReader(file.read)  # type: ignore[attr-defined]
                 return SongIndex(faiss.read_index(reader), **header)
         except _UNSOUND:
@@ -126,7 +138,7 @@ class Store:
         header = json.loads(file.readline(1000))
         if header.pop("catalog") != self._identity:
             raise ValueError("another catalog's index")
-        return header
+        return {"vectors": 1} | header
 
     def write_neighbours(self, neighbours: SongIndex) -> None:
         header = {name: value for name, value in vars(neighbours).items() if name != "index"}

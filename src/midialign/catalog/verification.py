@@ -22,9 +22,12 @@ _LEAST_LEAD = 1.3  # where it is one all the same, plenty of detail is enough
 _FRAMES, _CHORD_STEPS = 2, 6  # what lasts this many steps is harmony, not detail
 _LOWEST_BIN = 24  # bass lines are too much alike
 _DETAIL_WEIGHT = 2.0
-_SURE_FROM, _UNSURE_FROM = 2.6, 1.75  # scores
-_MATCH_CONFIDENCE = 0.75  # what a match needs if its score is not sure
-_EVEN_AT, _ODDS_WIDTH = 1.9, 0.135  # the score of even odds, and the rise that multiplies them by e
+# The log odds that a hit is the song, by logistic regression on clips of records and renderings: for the log
+# of its lead, its detail, the logit of its confidence, the log of how short the clip is, and the bias.
+_ODDS = np.array([11.3, 9.7, 1.57, 1.4, -9.85])
+_WHOLE_SECONDS = 30.0
+_EVEN_AT, _ODDS_WIDTH = 2.15, 0.135  # the same from the score alone, for soft music, whose confidence is low
+_MATCH_ODDS, _UNSURE_ODDS = 3.3, -1.0
 
 
 class Verifier:
@@ -34,20 +37,24 @@ class Verifier:
         rank = min(max(song_count // 2, _LEAST_RANK), RIVAL_RANK, len(fits) - 1)
         self._rival = max(sorted(fits, reverse=True)[rank], 1e-3)
         self._heard = _detail(pooled_probabilities(activations.tones[_LOWEST_BIN:], _FRAMES))
+        self._brevity = math.log(np.clip(_WHOLE_SECONDS / activations.duration, 1, 3))
 
-    def score(self, fit: float, reduction: Reduction, result: Result) -> float:
-        """About 1.5 for the likest wrong song, and 3 to 4 for a rendering of the file itself."""
+    def judged(self, fit: float, reduction: Reduction, result: Result) -> tuple[float, Verdict, float]:
+        """The aligner's confidence and verdict, lowered as far as there is doubt about the song; and the
+        score.
+
+        That is about 1.5 for the likest wrong song, and 3 to 4 for a rendering of the file itself.
+        """
         played = _detail(_sounding(reduction, result, self._heard.shape[1])[_LOWEST_BIN:])
         size = np.linalg.norm(played) * np.linalg.norm(self._heard)
-        detail = float(np.vdot(played, self._heard) / (size + 1e-6))
-        return max(fit / self._rival, _LEAST_LEAD) + _DETAIL_WEIGHT * detail
-
-
-def discounted(result: Result, score: float) -> tuple[float, Verdict]:
-    """The aligner's confidence and verdict, lowered as far as the score leaves doubt about the song."""
-    confidence = result.confidence * (0.5 + 0.5 * math.tanh((score - _EVEN_AT) / _ODDS_WIDTH / 2))
-    rank = (score < _SURE_FROM and confidence < _MATCH_CONFIDENCE) + (score < _UNSURE_FROM)
-    return confidence, VERDICTS[max(rank, VERDICTS.index(result.verdict))]
+        lead, detail = max(fit / self._rival, 0.5), float(np.vdot(played, self._heard) / (size + 1e-6))
+        score = max(lead, _LEAST_LEAD) + _DETAIL_WEIGHT * detail
+        logit = math.log((result.confidence + 1e-3) / (1.001 - result.confidence))
+        odds = max(
+            _ODDS @ [math.log(lead), detail, logit, self._brevity, 1], (score - _EVEN_AT) / _ODDS_WIDTH
+        )
+        rank = max(int(odds < _MATCH_ODDS) + int(odds < _UNSURE_ODDS), VERDICTS.index(result.verdict))
+        return result.confidence * (0.5 + 0.5 * math.tanh(odds / 2)), VERDICTS[rank], score
 
 
 def _sounding(reduction: Reduction, result: Result, steps: int) -> np.ndarray:

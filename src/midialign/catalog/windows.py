@@ -1,7 +1,9 @@
-"""Eleven seconds of harmony as one vector, from a reduction or from a recording.
+"""Eleven seconds of music as one vector, from a reduction or from a recording.
 
-A window is rotated to the key that its notes suggest, so a recording need not be tried in all twelve. Nothing
-here is learned from a catalog, so a song's vectors never change.
+Harmony, bass and melody are each the slow cosine terms of a chroma. They are rotated to the key that the
+harmony suggests, so a recording need not be tried in all twelve. Rhythm is the spectrum of the onsets, and
+is all that a file of drums alone has. Nothing here is learned from a catalog, so a song's vectors never
+change.
 """
 
 from dataclasses import dataclass
@@ -11,27 +13,40 @@ import numpy as np
 from midialign.catalog.reduction import Reduction
 from midialign.compiled import kernel
 from midialign.features.activations import Activations
-from midialign.features.grid import FRAME_SECONDS, OVERSAMPLING, PITCHES
+from midialign.features.grid import FRAME_SECONDS, KICK, OVERSAMPLING, PITCHES, SNARE
 
-_FRAMES, _STEPS, _TERMS = 4, 60, 16  # frames a step, steps a window, cosine terms a pitch class
-DIMENSIONS = 12 * _TERMS
+VERSION = 2  # of the vectors; an index of others is made anew
+_FRAMES, _STEPS = 4, 60  # frames a step, steps a window
 STEP_SECONDS = _FRAMES * FRAME_SECONDS
 SPEEDS = np.geomspace(0.69, 1.45, 13)  # MIDI seconds in a second of the recording
 
-_SONG_HOP, _QUERY_HOP = 13, 2  # steps
-_MOST_QUERY_CENTRES = 160
+_SONG_HOP, _QUERY_HOP = 11, 3  # steps
+_MOST_QUERY_CENTRES, _RHYTHM_QUERY_SHARE = 110, 8
 _SAME = 0.93  # windows of one song that are more alike than this are kept once
 _MEMORY = 256  # how many windows back that is checked
 _KEY_DOUBT, _MOST_KEYS = 0.12, 4  # a recording's window is also tried in keys that fit this much worse
 
-_ORDERS = np.arange(_TERMS)[:, None]
+# For harmony, bass and melody: the weight of each pitch, the number of terms, and their share of the vector.
+_REGISTERS = np.array(
+    [
+        np.interp(np.arange(PITCHES), *each)
+        for each in (([14, 24], [1.5, 1]), ([18, 26], [1, 0]), ([26, 36], [0, 1]))
+    ],
+    np.float32,
+)
+_TERMS, _WEIGHTS, _RHYTHM_WEIGHT = (12, 8, 8), (1.0, 0.45, 0.55), 0.38
+_RHYTHM_HERTZ = np.geomspace(0.9, 7.2, 24)
+DIMENSIONS = 12 * sum(_TERMS) + 2 * len(_RHYTHM_HERTZ)
+
+_ORDERS = np.arange(max(_TERMS))[:, None]
 # Slow terms carry most of the energy and say least about the song, so they are scaled down.
 _BASIS = np.cos(np.pi * _ORDERS * (np.arange(_STEPS) + 0.5) / _STEPS) * np.sqrt(_ORDERS + 1)
 _BASIS = (_BASIS * np.where(_ORDERS == 0, 0.7, 1)).astype(np.float32)
+_BANDS = np.log(np.fft.rfftfreq(_STEPS * _FRAMES, FRAME_SECONDS)[1:, None] / _RHYTHM_HERTZ)
+_BANDS = np.maximum(1 - np.abs(_BANDS) / np.log(_RHYTHM_HERTZ[1] / _RHYTHM_HERTZ[0]), 0).astype(np.float32)
 _SCALES = np.stack(
     [np.roll([1.2, 0, 1, 0, 1.1, 0.8, 0, 1.1, 0, 1.1, 0, 0.8], key) for key in range(12)], axis=1
 )
-_REGISTER = np.interp(np.arange(PITCHES), [14, 24], [1.5, 1]).astype(np.float32)  # versions share their bass
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,29 +61,40 @@ class Windows:
 
 def song_windows(reduction: Reduction) -> Windows:
     """A song's distinct windows, at its own tempo."""
-    chroma = np.zeros(((reduction.starts + reduction.lengths).max(initial=0) // _FRAMES + 1, 12), np.float32)
-    _draw(reduction.starts, reduction.lengths, reduction.bins, _REGISTER, chroma)
-    centres = _centres(len(chroma), _SONG_HOP)
-    terms, centres, speeds = _terms(_harmony(chroma), centres, np.ones(1))
+    steps = (reduction.starts + reduction.lengths).max(initial=0) // _FRAMES + 1
+    roll, onsets = np.zeros((steps, PITCHES), np.float32), np.zeros((steps * _FRAMES, 3), np.float32)
+    _draw(reduction.starts, reduction.lengths, reduction.bins, roll, onsets)
+    centres = _centres(steps, _SONG_HOP)
+    speeds = np.ones(len(centres))
+    terms, rhythms = _terms(roll, centres, speeds), _rhythms(onsets, centres, speeds)
     keys = (terms[:, 0] @ _SCALES).argmax(axis=1)
-    vectors = _rotated(terms, keys)
-    keep = _distinct(vectors, keys, _SAME, _MEMORY)
+    vectors = _vectors(terms, keys, rhythms)
+    keep = _distinct(vectors, keys, _SAME, _MEMORY) & (
+        terms.any(axis=(1, 2)) if roll.any() else rhythms.any(axis=1)
+    )
     return Windows(vectors[keep], keys[keep], centres[keep] * STEP_SECONDS, speeds[keep])
 
 
 def recording_windows(activations: Activations) -> Windows:
-    """Windows all along a recording, at every speed, each in its likeliest keys."""
-    starts = (
-        _FRAMES * OVERSAMPLING * pooled_probabilities(activations.onsets[:PITCHES], _FRAMES * OVERSAMPLING)
-    )
-    pitches = _REGISTER[:, None] * (pooled_probabilities(activations.tones, _FRAMES) + starts)
-    chroma = pitches.reshape(PITCHES // 12, 12, starts.shape[1]).sum(axis=0).T
-    centres = _centres(len(chroma), max(_QUERY_HOP, len(chroma) / _MOST_QUERY_CENTRES))
-    terms, centres, speeds = _terms(_harmony(chroma), centres, SPEEDS)
+    """Windows all along a recording, at every speed and in the likeliest keys; and some of rhythm alone."""
+    starts = OVERSAMPLING * pooled_probabilities(activations.onsets[: SNARE + 1], OVERSAMPLING).T
+    steps = len(starts) // _FRAMES
+    roll = starts[: steps * _FRAMES, :PITCHES].reshape(steps, _FRAMES, PITCHES).sum(axis=1)
+    roll += pooled_probabilities(activations.tones, _FRAMES).T
+    onsets = np.c_[starts[:, :PITCHES].sum(axis=1), starts[:, KICK], starts[:, SNARE]]
+    centres = _centres(steps, max(_QUERY_HOP, steps / _MOST_QUERY_CENTRES))
+    centres, speeds = (grid.ravel() for grid in np.meshgrid(centres, SPEEDS))
+    terms, rhythms = _terms(roll, centres, speeds), _rhythms(onsets, centres, speeds)
     fits = terms[:, 0] @ _SCALES
     ranked = np.sort(fits, axis=1)
-    rows, keys = np.nonzero(fits >= np.maximum(ranked[:, -_MOST_KEYS], ranked[:, -1] - _KEY_DOUBT)[:, None])
-    return Windows(_rotated(terms[rows], keys), keys, centres[rows] * STEP_SECONDS, speeds[rows])
+    is_likely = fits >= np.maximum(ranked[:, -_MOST_KEYS], ranked[:, -1] - _KEY_DOUBT)[:, None]
+    rows, keys = np.nonzero(is_likely & terms[:, 0].any(axis=1, keepdims=True))
+    vectors = _vectors(terms[rows], keys, rhythms[rows])
+
+    drums = np.flatnonzero(rhythms.any(axis=1))[::_RHYTHM_QUERY_SHARE]
+    vectors = np.vstack([vectors, _vectors(0 * terms[drums], 0 * drums, rhythms[drums])])
+    rows, keys = np.r_[rows, drums], np.r_[keys, 0 * drums]
+    return Windows(vectors, keys, centres[rows] * STEP_SECONDS, speeds[rows])
 
 
 def pooled_probabilities(log_odds: np.ndarray, size: int) -> np.ndarray:
@@ -80,60 +106,79 @@ def pooled_probabilities(log_odds: np.ndarray, size: int) -> np.ndarray:
 
 def _centres(steps: int, hop: float) -> np.ndarray:
     margin = min(_STEPS // 3, steps // 4)
-    return np.arange(margin, steps - margin, hop)
+    return np.arange(margin, steps - margin, hop, dtype=float)
 
 
-def _harmony(chroma: np.ndarray) -> np.ndarray:
-    """Each step's contrast between pitch chroma, with loud and soft steps made more alike."""
+def _contrasts(chroma: np.ndarray) -> np.ndarray:
+    """Each step's contrast between pitch classes, with loud and soft steps made more alike."""
     contrast = np.sqrt(chroma + np.float32(0.1)) - np.sqrt(np.float32(0.1))
     contrast -= contrast.mean(axis=1, keepdims=True)
     sizes = np.linalg.norm(contrast, axis=1, keepdims=True)
     return np.ascontiguousarray(contrast / np.sqrt(sizes + 0.2 * sizes.sum() / max(len(sizes), 1) + 1e-6))
 
 
-def _terms(harmony: np.ndarray, centres: np.ndarray, speeds: np.ndarray) -> tuple[np.ndarray, ...]:
-    """(windows, _TERMS, 12) of unit size at each centre and speed, with those two. Silence has no windows."""
-    centres, speeds = (grid.ravel() for grid in np.meshgrid(centres.astype(float), speeds))
-    terms = _BASIS @ _resampled(harmony, centres, speeds, _STEPS)
-    sizes = np.sqrt(np.einsum("ijk,ijk->i", terms, terms))
-    sound = sizes > 1e-3
-    return terms[sound] / sizes[sound, None, None], centres[sound], speeds[sound]
+def _unit(values: np.ndarray) -> np.ndarray:
+    """Each row at length 1, or 0 if it is silent."""
+    sizes = np.sqrt(np.square(values).sum(axis=tuple(range(1, values.ndim)), keepdims=True))
+    return values * ((sizes > 1e-3) / (sizes + 1e-9))
 
 
-def _rotated(terms: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _terms(roll: np.ndarray, centres: np.ndarray, speeds: np.ndarray) -> np.ndarray:
+    """(windows, terms, 12): those of the harmony, then of the bass and of the melody."""
+    parts = []
+    for register, count, weight in zip(_REGISTERS, _TERMS, _WEIGHTS, strict=True):
+        chroma = (roll * register).reshape(len(roll), PITCHES // 12, 12).sum(axis=1)
+        parts.append(weight * _unit(_BASIS[:count] @ _resampled(_contrasts(chroma), centres, speeds, _STEPS)))
+    return np.concatenate(parts, axis=1)
+
+
+def _rhythms(onsets: np.ndarray, centres: np.ndarray, speeds: np.ndarray) -> np.ndarray:
+    """From the pitched onsets, kicks and snares of each frame: how all of them pulse, and the backbeat."""
+    pitched, kicks, snares = np.sqrt(onsets.T + np.float32(0.1))
+    envelopes = np.c_[0.5 * pitched + kicks + snares, kicks - snares]
+    envelopes -= envelopes.sum(axis=0) / max(len(envelopes), 1)
+    spectra = np.fft.rfft(
+        _resampled(envelopes, centres * _FRAMES, speeds, _STEPS * _FRAMES), axis=1, norm="ortho"
+    )[:, 1:]
+    bands = np.sqrt((np.square(spectra.real) + np.square(spectra.imag)).transpose(0, 2, 1) @ _BANDS)
+    return _unit(bands - bands.mean(axis=2, keepdims=True)).reshape(len(centres), 2 * len(_RHYTHM_HERTZ))
+
+
+def _vectors(terms: np.ndarray, keys: np.ndarray, rhythms: np.ndarray) -> np.ndarray:
     rotated = np.empty_like(terms)
     for key in np.unique(keys):
-        rotated[keys == key] = terms[keys == key][:, :, (np.arange(12) + key) % 12]
-    return rotated.reshape(-1, DIMENSIONS)
+        rotated[keys == key] = np.roll(terms[keys == key], -key, axis=2)
+    return _unit(np.hstack([rotated.reshape(len(terms), 12 * sum(_TERMS)), _RHYTHM_WEIGHT * rhythms]))
 
 
 @kernel
 def _draw(
-    starts: np.ndarray, lengths: np.ndarray, bins: np.ndarray, register: np.ndarray, chroma: np.ndarray
+    starts: np.ndarray, lengths: np.ndarray, bins: np.ndarray, roll: np.ndarray, onsets: np.ndarray
 ) -> None:
     """Add each note's onset, and its share of each step in which its pitch was not already sounding."""
     silent_from = np.zeros(PITCHES, np.int64)
     for note in range(len(starts)):
-        note_bin, start = bins[note], np.int64(starts[note])
+        note_bin, start = int(bins[note]), int(starts[note])
+        onsets[start, note_bin - PITCHES + 1 if note_bin >= PITCHES else 0] += 1
         if note_bin < PITCHES:
-            chroma[start // _FRAMES, note_bin % 12] += register[note_bin]
+            roll[start // _FRAMES, note_bin] += 1
             for frame in range(max(start, silent_from[note_bin]), start + lengths[note]):
-                chroma[frame // _FRAMES, note_bin % 12] += register[note_bin] / _FRAMES
+                roll[frame // _FRAMES, note_bin] += 1 / _FRAMES
             silent_from[note_bin] = max(silent_from[note_bin], start + lengths[note])
 
 
 @kernel
-def _resampled(harmony: np.ndarray, centres: np.ndarray, speeds: np.ndarray, steps: int) -> np.ndarray:
-    """(windows, steps, 12), by linear interpolation, with zeros beyond the ends."""
-    out = np.zeros((len(centres), steps, 12), np.float32)
+def _resampled(values: np.ndarray, centres: np.ndarray, speeds: np.ndarray, steps: int) -> np.ndarray:
+    """(windows, steps, columns), by linear interpolation, with zeros beyond the ends."""
+    out = np.zeros((len(centres), steps, values.shape[1]), np.float32)
     for window in range(len(centres)):
         for step in range(steps):
             at = centres[window] + (step - steps // 2) / speeds[window]
-            if 0 <= at < len(harmony) - 1:
+            if 0 <= at < len(values) - 1:
                 before, share = int(at), np.float32(at - int(at))
-                for note_bin in range(12):
-                    low, high = harmony[before, note_bin], harmony[before + 1, note_bin]
-                    out[window, step, note_bin] = low + share * (high - low)
+                for column in range(values.shape[1]):
+                    low, high = values[before, column], values[before + 1, column]
+                    out[window, step, column] = low + share * (high - low)
     return out
 
 

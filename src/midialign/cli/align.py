@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ import click
 
 from midialign._storage.files import open_input
 from midialign._storage.formats import check_name, check_paths
+from midialign.alignment.methods import METHODS
 from midialign.cli.group import NO_MATCH
 from midialign.cli.options import GroupedCommand, aligner_options, choice_options, force_option, output_option
 from midialign.errors import MidialignError, NotMidiError
@@ -41,20 +44,28 @@ def _output_options(function: Any) -> Any:
     help="Places that must meet: audio_s, and midi_s or bar.",
 )
 @aligner_options
-def command(
-    audio: str,
-    midi: str,
-    as_json: bool,
-    force: bool,
-    anchors: str | None,
-    **options: Any,
-) -> None:
+def command(audio: str, midi: str, **options: Any) -> None:
     """Put SCORE in time with the recording AUDIO, and say how far to trust that.
 
     SCORE is a MIDI file, MusicXML, MEI or Humdrum kern. AUDIO may be a MIDI performance.
 
     For take.mp3 it writes take.aligned.mid. Exit status: 0 done, 2 bad input, 3 no-match.
     """
+    from midialign.cli.ahead import decoded_ahead
+
+    with decoded_ahead(audio) if options["method"] == "default" else nullcontext(lambda: audio) as recording:
+        _run(audio, recording, midi, **options)
+
+
+def _run(
+    audio: str,
+    recording: Callable[[], Any],
+    midi: str,
+    as_json: bool,
+    force: bool,
+    anchors: str | None,
+    **options: Any,
+) -> None:
     from midialign.alignment.anchors import read_anchors
     from midialign.api import align
     from midialign.report.words import as_text, findings, slips
@@ -76,7 +87,8 @@ def command(
 
         read_soundfont(soundfont)
 
-    result = align(audio, score, anchors=read_anchors(anchors, score) if anchors else None, **options)
+    METHODS[options["method"]].package  # noqa: B018 (imports it while the recording is still being decoded)
+    result = align(recording(), score, anchors=read_anchors(anchors, score) if anchors else None, **options)
 
     paths = {name: path for name, path in paths.items() if result.may_write(name, force=force)}
     if "output" not in paths:

@@ -78,25 +78,21 @@ def sides(
 ) -> np.ndarray:
     """Shaped (2, frames): the MIDI in the recording's key and tuning, or clicks; and the recording.
 
-    Where the MIDI plays, it is as loud as the recording.
+    Where the MIDI plays, it is as loud as the recording. They are 16-bit, so that long ones fit in memory.
     """
-    recording = as_recording(result.audio, rate).samples
-    both = np.zeros((2, len(recording)), np.float32)
-    both[1] = recording
-    del recording
-    _scale_to_peak(both[1])
-    if clicks:
-        _add_clicks(both[0], *click_times(result), rate)
-    elif len(result.notes):
+    recording = _in_16_bits(as_recording(result.audio, rate).samples)
+    if clicks or not len(result.notes):
+        played = np.zeros(len(recording), np.float32)
+        _add_clicks(played, *click_times(result), rate)
+    else:
         retimed = Score.of(retime(result.placement), result.score.name)
-        played = synthesize(
-            retimed, rate, soundfont=soundfont, cents=result.cents_at(retimed.notes["start"])
-        )[: both.shape[1]]
-        both[0, : len(played)] = played
-        midi_energy, audio_energy = _energies(both, result, rate)
-        if midi_energy and audio_energy:
-            both[0] *= np.sqrt(audio_energy / midi_energy)
-    _scale_to_peak(both)
+        played = synthesize(retimed, rate, soundfont=soundfont, cents=result.cents_at(retimed.notes["start"]))
+    played = _in_16_bits(played[: len(recording)])
+    both = np.zeros((2, len(recording)), np.int16)
+    both[0, : len(played)], both[1] = played, recording
+    if not clicks and (energies := _energies(both, result, rate)).all():
+        louder = both[energies.argmax()]
+        np.multiply(louder, np.sqrt(energies.min() / energies.max()), out=louder, casting="unsafe")
     return both
 
 
@@ -115,16 +111,17 @@ def _add_clicks(samples: np.ndarray, times: np.ndarray, downbeats: np.ndarray, r
 
 
 def _energies(both: np.ndarray, result: Alignment, rate: int) -> np.ndarray:
-    """Each side's energy within the segments, summed a second at a time to keep float32 precise."""
+    """Each side's energy within the segments, summed a second at a time."""
     energies = np.zeros(2)
     for segment in result.segments:
         start, stop = (segment.audio_times[[0, -1]].clip(0) * rate).astype(int)
         for at in range(start, stop, rate):
-            block = both[:, at : min(at + rate, stop)]
+            block = both[:, at : min(at + rate, stop)].astype(float)
             energies += np.einsum("ij,ij->i", block, block)
     return energies
 
 
-def _scale_to_peak(samples: np.ndarray) -> None:
-    if peak := max(samples.max(), -samples.min()):
-        samples *= _PEAK / peak
+def _in_16_bits(samples: np.ndarray) -> np.ndarray:
+    """Scaled to _PEAK."""
+    gain = _PEAK * 2**15 / (max(samples.max(initial=0), -samples.min(initial=0)) or 1)
+    return np.multiply(samples, np.float32(gain), out=np.empty(len(samples), np.int16), casting="unsafe")

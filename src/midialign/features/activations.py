@@ -52,13 +52,13 @@ class Activations:
         return Activations(tones, onsets, self.tuning_cents[first:stop], duration, sounding, self.origin)
 
 
-def sound_of(audio: Audio | Activations) -> Audio:
+def sound_of(audio: "Audio | Activations") -> Audio:
     """The recording itself, also if it was given as its analysis."""
     return (audio.origin.audio or audio.origin.name) if isinstance(audio, Activations) else audio
 
 
 @one_thread()
-def analyse(audio: Audio | Activations) -> Activations:
+def analyse(audio: "Audio | Activations") -> Activations:
     """Run the network on a recording, once for any number of alignments."""
     if isinstance(audio, Activations):
         return audio

@@ -56,6 +56,8 @@ def write_report(
     """
     with ThreadPoolExecutor(_THREADS) as threads:
         judged, sheet = threads.submit(performance), threads.submit(engraved, result.score)
+        if result.audio_duration > _LONG_SECONDS:  # both at once would take too much memory
+            judged.result()
         chunks = list(_chunks(result, sides(result, _RATE, soundfont=soundfont), threads))
     rows = judged.result()
     data = page_data(result, rows) | {

@@ -36,7 +36,7 @@ class Alignment:
     absent_parts: tuple[int, ...] = ()  # indices into score.parts that the recording seems to lack
     paper_score: float | None = None  # only from the paper's method; lower is better
     damage: tuple[str, ...] = ()  # what could not be read in either file, each naming its file
-    recording: Audio | None = None  # as `align` took it
+    recording: "Audio | None" = None  # as `align` took it
     video_offset: float | None = None  # seconds by which the sound starts after the picture, if there is one
     version: str = VERSION  # of the midialign that aligned it
     options: dict[str, Any] = field(default_factory=dict)  # the settings and constraints of `align`, as JSON

@@ -31,7 +31,7 @@ _ALTERNATIVE_SHARE = 0.8  # of the best place's confidence
 
 @one_thread()
 def align(
-    audio: Audio | Activations,
+    audio: "Audio | Activations",
     score: Score,
     settings: Settings = _DEFAULTS,
     constraints: Constraints = FREE,

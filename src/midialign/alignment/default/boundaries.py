@@ -43,7 +43,8 @@ def with_best_boundaries(
     # doubt.
     apart = [
         after.second_times[0] - before.second_times[-1] > _APART_SECONDS
-        and fine.likelihoods.attacks_between(before.second_times[-1] + 0.3, after.second_times[0] - 0.3) > _APART_ATTACKS
+        and fine.likelihoods.attacks_between(before.second_times[-1] + 0.3, after.second_times[0] - 0.3)
+        > _APART_ATTACKS
         for before, after in pairwise(segments)
     ]
     # A few bars on both sides of other music are more likely a chance fit than a repeat.

@@ -60,7 +60,7 @@ def places(
     segments = [_along(start[0], best)] if start else joined(best.segments)
     yield Place(best, *_refined(segments, templates, score, fine, fixed_ends=bool(start)))
 
-    if start or constraints.anchors or constraints.is_transcribed:
+    if start or constraints.anchors or not constraints.alternatives:
         return
     if not 0 < first_coverage(segments, templates.starts) < _CLIP_SHARE:
         return

@@ -100,7 +100,7 @@ def warp_each(spectra: Spectra, systems: Sequence[PaperSettings]) -> Iterator[tu
 
 @one_thread()
 def align(
-    audio: Audio | Activations,
+    audio: "Audio | Activations",
     score: Score,
     settings: PaperSettings = GOLDEN_STANDARD,
     constraints: Constraints = FREE,

@@ -58,7 +58,9 @@ def sync(first: Audio, second: Audio) -> Pair:
 
 def _aligned(written: Activations, heard: Activations) -> Result | None:
     score = transcribed(written)
-    result = score and default.align(heard, score, default.Settings(), Constraints(is_transcribed=True))
+    result = score and default.align(
+        heard, score, default.Settings(), Constraints(is_transcribed=True, alternatives=False)
+    )
     return result if result and result.segments else None
 
 
