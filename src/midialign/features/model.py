@@ -17,7 +17,9 @@ WEIGHTS, NOTE_WEIGHTS, MANIFEST = (
 @cache
 def model_id() -> str:
     """Text that changes with any part of the bundle. It stamps whatever is kept of the model's output."""
-    return hashlib.sha256(WEIGHTS.read_bytes() + json.dumps(manifest()).encode()).hexdigest()[:12]
+    return hashlib.sha256(
+        WEIGHTS.read_bytes() + NOTE_WEIGHTS.read_bytes() + json.dumps(manifest()).encode()
+    ).hexdigest()[:12]
 
 
 @cache

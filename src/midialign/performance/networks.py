@@ -6,7 +6,7 @@ velocity against its part's usual one. `release` gives, for each of the next OVE
 logit that the note is damped there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
@@ -30,15 +30,26 @@ def outputs(
 ) -> np.ndarray:
     """(outputs, rows) of the network `name`, for the inputs that `inputs_of` makes of blocks of `columns`."""
     known = weights or shipped_weights()
+    return np.vstack(
+        [_layer(f"{name}.last", each, known) for each in _blocks(name, inputs_of, columns, known)]
+    ).T.astype(float)
 
-    def layer(part: str, values: np.ndarray) -> np.ndarray:
-        return values @ known[f"{name}.{part}.weight"].T + known[f"{name}.{part}.bias"]
 
-    blocks = []
+def hidden_layer(name: str, inputs_of: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray:
+    """(rows, units): likewise, what the last layer reads."""
+    return np.vstack(list(_blocks(name, inputs_of, columns, shipped_weights())))
+
+
+def _blocks(
+    name: str, inputs_of: Callable[..., np.ndarray], columns: tuple[np.ndarray, ...], weights: Weights
+) -> Iterator[np.ndarray]:
     for first in range(0, max(len(columns[0]), 1), _BLOCK_ROWS):
         inputs = inputs_of(*(each[first : first + _BLOCK_ROWS] for each in columns))
-        hidden = np.maximum(layer("first", inputs), 0)
+        hidden = np.maximum(_layer(f"{name}.first", inputs, weights), 0)
         for index in range(RESIDUAL_LAYERS):
-            hidden += np.maximum(layer(f"middle.{index}", hidden), 0)
-        blocks.append(layer("last", hidden))
-    return np.vstack(blocks).T.astype(float)
+            hidden += np.maximum(_layer(f"{name}.middle.{index}", hidden, weights), 0)
+        yield hidden
+
+
+def _layer(name: str, values: np.ndarray, weights: Weights) -> np.ndarray:
+    return values @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]

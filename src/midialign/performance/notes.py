@@ -1,5 +1,7 @@
 """From an alignment and its recording to each note as it was played. docs/how-it-works.md has the steps."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from midialign.audio.decode import as_recording, performed_score
@@ -8,7 +10,9 @@ from midialign.features.activations import spectra_and_activations
 from midialign.features.grid import RATE
 from midialign.features.presence import doubts_of, played_chances
 from midialign.performance import candidates
+from midialign.performance.adaptation import adapted_logits
 from midialign.performance.candidates import KEY_SPACING, UNPITCHED, Candidates
+from midialign.performance.loudness import velocities_of
 from midialign.performance.matching import Matching, match
 from midialign.performance.patches import Planes
 from midialign.performance.peaks import peaks_of
@@ -18,12 +22,11 @@ from midialign.timeline.performed import PERFORMED
 from midialign.timeline.time_map import to_first
 
 _UNISON_SECONDS = 0.012  # written notes on one key that start within this are played as one
-_EXTRA_LOGIT, _EXTRA_SLOPE = 2.5, 0.7  # at which a free candidate is as likely a note as not
+_EXTRA_LOGIT, _EXTRA_SLOPE = 2.0, 1.0  # at which a free candidate is as likely a note as not
 _CLEAR_DOUBT = 0.1  # extra notes are named only in music whose written notes are missed less often than this
 _OUTSIDE_SECONDS = 1.0  # before the first written note and after the last, in which extra notes are heard
 _EXTRA_SECONDS = 0.12  # the length that an extra note is expected to have
 _ORNAMENT_SECONDS = 0.15  # by which an ornament may reach beyond its note
-_USUAL_VELOCITY = 64  # a recording's level says nothing of how hard the player struck on the whole
 _MEASURED_LOGIT = 0.0  # a fainter note keeps its written length and loudness
 _ERROR_FACTOR = 1.5  # real sound is harder than that in which the network learned its own error
 _NEAR_SECONDS = 0.05
@@ -55,7 +58,8 @@ def performance_of(result: Alignment) -> np.ndarray:
         free = free[~_are_unisons(found, free, matching.partners)]
         chances = np.full(len(free), result.confidence)
     else:
-        chances = _extra_chances(found.only(free), placed, doubts[keys < UNPITCHED])
+        adapted = replace(found, logits=adapted_logits(planes, found, matching.partners))
+        chances = _extra_chances(adapted.only(free), placed, doubts[keys < UNPITCHED])
         free, chances = free[chances > 0.5], chances[chances > 0.5]
     rows = np.concatenate([rows, _extra_rows(result, found.only(free), chances)])
     partners = np.r_[np.where(is_own, matching.partners, -1), free]
@@ -167,12 +171,18 @@ def _extra_rows(result: Alignment, extras: Candidates, chances: np.ndarray) -> n
 
 def _measure(rows: np.ndarray, own: np.ndarray, heard: Candidates, planes: Planes, result: Alignment) -> None:
     """Set the ends and velocities of the rows `own`, which are in the order played."""
-    notes, is_written = result.score.notes, rows["note"] >= 0
-    usual = np.bincount(notes["part"], np.log(notes["velocity"])) / np.bincount(notes["part"])
-    levels = np.where(is_written, (usual - np.log(notes["velocity"]).mean())[notes["part"][rows["note"]]], 0)
-    rows["velocity"][own] = np.rint(_USUAL_VELOCITY * np.exp(levels[own] + heard.loudness)).clip(1, 127)
     if not len(own):
         return
+    # The two hands of a pianist are one instrument, so parts are told apart by their programs.
+    notes = result.score.notes
+    sounds = np.unique(notes["program"], return_inverse=True)[1]
+    levels = (
+        np.bincount(sounds, np.log(notes["velocity"])) / np.bincount(sounds)
+        - np.log(notes["velocity"]).mean()
+    )
+    usual = np.bincount(sounds, notes["pitched"]).argmax()
+    parts = np.where(rows["note"][own] < 0, usual, sounds[rows["note"][own]])
+    rows["velocity"][own] = velocities_of(planes, heard, parts, levels)
     places, starts = np.r_[np.unique(heard.places), np.inf], rows["start"][own]
     room = places[np.searchsorted(places, heard.places, "right")] - heard.places
     rows["end"][own] = starts + lengths_of(planes, heard.keys, starts, rows["end"][own] - starts, room)

@@ -118,6 +118,15 @@ class Planes:
         out[:, done:] = np.c_[_triangles(pitches, _REGISTERS), _triangles(ages, _AGES), fall]
         return out
 
+    def log_powers(self, pitches: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """Of the first four partials, just after notes that start at these seconds."""
+        frames = np.rint(starts / FRAME_SECONDS + 1).astype(int).clip(0, len(self.long) - 1)
+        columns = 2 * (pitches[:, None] - LOWEST_BAND + np.array(_HARMONICS[:4]))
+        powers = np.exp(4 * self.long[frames[:, None], columns.clip(0, 2 * BANDS - 1)]) * (
+            columns < 2 * BANDS
+        )
+        return np.log(powers.sum(axis=1) + 1) + 2 * self.overall[frames * OVERSAMPLING, 0]
+
     def _fill(
         self, taps: dict[str, np.ndarray], pitches: np.ndarray, frames: np.ndarray, out: np.ndarray, done: int
     ) -> int:
