@@ -243,3 +243,9 @@ def test_a_crash_of_the_library_is_a_refusal(tmp_path, monkeypatch):
     )
     with pytest.raises(MidialignError, match="crashed Verovio"):
         read(tmp_path, musicxml(*duet(0, 2)))
+
+
+def test_a_lone_anchor_may_mean_the_second_playing_of_its_bar(song, tmp_path):
+    rows, _ = music.perform(rows_of(song), music.passage(0, song.duration, 0, 1))
+    (tmp_path / "pins.csv").write_text("bar,audio_s\n2,16\n")
+    assert read_anchors(tmp_path / "pins.csv", song, (music.sound(rows), music.RATE)) == [(16, 16)]

@@ -100,7 +100,7 @@ def test_a_wrong_pair_and_silence_get_no_match_and_no_output(folder, tmp_path):
     [
         ("sync first.wav gone.wav", "gone.wav does not exist"),
         ("sync first.wav second.wav -o a.txt", "go together"),
-        ("sync first.wav second.wav --labels song.mid -o a.txt", "it is not text"),
+        ("sync first.wav second.wav --labels song.mid -o a.txt", "must end in .txt"),
         ("warp first.wav second.wav -o a.wav --bpm 100", "needs the beats of a score"),
         ("warp first.wav song.mid -o first.wav", "is an input"),
         ("warp first.wav song.mid -o a.wav --bpm 0", "from 10 to 600"),
@@ -216,3 +216,31 @@ def test_notes_and_swells_equal_plain_ones(seed):
         if stop - first >= 4 and tones[row, first:stop].max() > 0
     ]
     assert found[30:, [0, 2]] == pytest.approx(np.array(swells))
+
+
+@pytest.mark.parametrize(("start", "stop"), [(3, 6), (14, 15), (-7, -4)])
+def test_a_cut_near_an_end_or_a_short_one_is_not_taken_for_a_plain_copy(folder, start, stop):
+    first, rate = decode_channels(folder / "first.wav")[0][0], music.RATE
+    pair = midialign.sync((first, rate), (np.r_[first[: start * rate], first[stop * rate :]], rate))
+    before, after = np.array([start - 1, stop + 1]) % (len(first) / rate)
+    assert pair.is_copy and pair.offset is None
+    assert pair.to_second([before, after]) == pytest.approx([before, after - (stop - start)], abs=1e-3)
+
+
+def test_a_replaced_passage_is_left_out_of_a_copy(folder):
+    (first, other), rate = (
+        (decode_channels(folder / f"{n}.wav")[0][0] for n in ("first", "other")),
+        music.RATE,
+    )
+    pair = midialign.sync(
+        (first, rate), (np.r_[first[: 9 * rate], other[: 4 * rate], first[13 * rate :]], rate)
+    )
+    assert pair.to_second([5, 11, 20]) == pytest.approx([5, np.nan, 20], abs=1e-3, nan_ok=True)
+
+
+def test_a_region_goes_on_over_a_cut():
+    segments = [Segment.through([0, 10], [0, 10]), Segment.through([12, 40], [10, 38])]
+    assert moved([Label(2, 30, "verse"), Label(35, 50, "end")], segments) == (
+        [Label(2, 28, "verse"), Label(33, 38, "end")],
+        [],
+    )

@@ -42,13 +42,15 @@ def align(
     Args:
         audio: A path; samples with their rate, as `(samples, 44100)`; or what `analyse` returned. A MIDI
             file's path or a Score is a performance.
-        midi: The path of a MIDI file, MusicXML, MEI or kern; a PrettyMIDI object, or what `read_midi`
-        returned. method: "default", or "paper" for Raffel and Ellis's aligner. settings: That method's
-        settings object, or the path of a settings file or a study. anchors: Pairs of MIDI seconds and
-        recording seconds that the time map must pass through. max_shift: Only refine: no note moves by more
-        than this many seconds. transposition: Semitones from the MIDI up to the recording, if known. jumps:
-        False forbids repeats and cuts. tracks: Listen only for these tracks, by name or by number from 1. All
-        are retimed. soundfont: The font that the paper's method synthesizes with.
+        midi: The path of a MIDI file, MusicXML, MEI or kern; a PrettyMIDI; or what `read_midi` returned.
+        method: "default", or "paper" for Raffel and Ellis's aligner.
+        settings: That method's settings object, or the path of a settings file or a study.
+        anchors: Pairs of MIDI seconds and recording seconds that the time map must pass through.
+        max_shift: Only refine: no note moves by more than this many seconds.
+        transposition: Semitones from the MIDI up to the recording, if known.
+        jumps: False forbids repeats and cuts.
+        tracks: Listen only for these tracks, by name or by number from 1. All are retimed.
+        soundfont: The font that the paper's method synthesizes with.
 
     Raises:
         MidialignError: An input cannot be read, or an option makes no sense. A wrong pair is not an

@@ -1,6 +1,7 @@
 """The one way to compile a kernel, and to run numerical code."""
 
 import logging
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -57,10 +58,17 @@ def _digest_of_constants(names: dict[str, Any]) -> int:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Our matrix products are small, so BLAS threads would burn CPU time and save none."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    with _LIMITS_LOCK:  # calls from several threads overlap, and the last to end restores the first's limit
+        _LIMITS.append(_thread_pools().limit(limits=1, user_api="blas"))
+    try:
         yield
+    finally:
+        with _LIMITS_LOCK:
+            _LIMITS.pop().restore_original_limits()
 
 
+_LIMITS: list[Any] = []
+_LIMITS_LOCK = threading.Lock()
 _thread_pools = cache(ThreadpoolController)
 
 

@@ -1,5 +1,6 @@
 """Samples to sound files, in the format that the extension names."""
 
+import errno
 import io
 import os
 from collections.abc import Iterable
@@ -89,6 +90,10 @@ def _write(path: PathLike, container: str, codec: str, frames: Iterable[av.Audio
 def _encode(file: Any, codec: str, frames: Iterable[av.AudioFrame], bits_per_channel: int) -> None:
     frames = iter(frames)
     first = next(frames)
+    if codec == "libmp3lame" and first.layout.nb_channels > 2:
+        raise av.ArgumentError(
+            errno.EINVAL, f"MP3 holds two channels, and the sound has {first.layout.nb_channels}"
+        )
     rates = av.Codec(codec, "w").audio_rates or [first.sample_rate]
     rate = min((each for each in rates if each >= first.sample_rate), default=max(rates))
     layout = {1: "mono", 2: "stereo"}.get(first.layout.nb_channels, first.layout.name)

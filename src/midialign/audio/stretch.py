@@ -33,10 +33,12 @@ def add_stretched(
         if stop <= max(start, 0) or start >= out.shape[1]:
             continue
         speed = float(np.clip((last - first) / (stop - start), *_RATES))
-        places = np.arange(first - round(margin * speed), first + round((stop - start + margin) * speed))
-        piece = np.ascontiguousarray(
-            source.take(places, axis=1, mode="clip") * ((places >= 0) & (places < source.shape[1]))
+        begin, end = first - round(margin * speed), first + round((stop - start + margin) * speed)
+        piece, inside = (
+            np.zeros((len(source), end - begin), np.float32),
+            source[:, max(begin, 0) : max(end, 0)],
         )
+        piece[:, max(-begin, 0) :][:, : inside.shape[1]] = inside
         if abs(last - first - (stop - start)) > 1:
             stretcher.timeFactor = speed
             piece = np.asarray(stretcher.process(piece))

@@ -186,7 +186,7 @@ def _tasks(
         elif "stamp" in record:
             journal.add(_lasting(journal, name))
         if wanted and not pair.fault:
-            tasks.append(Task(pair, name, wanted, kept, record.get("digests", {})))
+            tasks.append(Task(pair, name, wanted, kept, record.get("digests", {}), record.get("click_lead")))
     return tasks
 
 
@@ -200,7 +200,7 @@ def _lasting(journal: Journal, name: str) -> Record:
 
 def _write_results(path: Path, rows: Iterable[Record], pairs: list[Pair], extras: list[str]) -> None:
     """The table's own columns come last. One that is named like a column of ours gets "input_" in front."""
-    columns = [*_COLUMNS, *extras]
+    columns = [*_COLUMNS, *extras, *(["click_lead"] if "click" in extras else [])]
     titles = [f"input_{title}" if title.casefold() in columns else title for title, _ in pairs[0].own_cells]
     cells = (
         [*map(row.get, columns), *(cell for _, cell in pair.own_cells)]

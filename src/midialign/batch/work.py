@@ -33,6 +33,7 @@ class Task:
     kinds: list[str]  # of the files to write
     kept: list[str]  # of those that an earlier run made from the same inputs and options
     digests: dict[str, str]  # of each kind of file, as the batch last wrote it
+    click_lead: float | None  # of the click track that an earlier run wrote
 
 
 def align_pair(folder: Path, options: Options, force: bool, task: Task) -> Record:
@@ -43,16 +44,23 @@ def align_pair(folder: Path, options: Options, force: bool, task: Task) -> Recor
     from midialign.notation.reading import read_midi
 
     score = read_midi(task.pair.midi)
-    anchors = read_anchors(task.pair.anchors, score) if task.pair.anchors else None
+    anchors = read_anchors(task.pair.anchors, score, task.pair.audio) if task.pair.anchors else None
     result = align(task.pair.audio, score, anchors=anchors, **options.aligner)
     choices = options.choices | {"soundfont": options.aligner["soundfont"]}
     written = [kind for kind in task.kinds if result.may_write(KINDS[kind], force=force)]
     digests, moved = dict(task.digests), 0
+    leads = {"click_lead": task.click_lead} if "click" in task.kept else {}
+
+    def save(option: str, path: Path) -> None:
+        lead = result.write(option, path, **choices)
+        if option == "click":
+            leads["click_lead"] = round(lead or 0.0, 4)
+
     try:
         for kind, option in KINDS.items():
             path = file_of(folder, task.name, kind)
             if kind in written:
-                write = partial(result.write, option, **choices)
+                write = partial(save, option)
                 digests[kind], was_moved = replace_own(folder, path, write, digests.get(kind))
                 moved += was_moved
             elif kind not in task.kept and path.exists():  # it would pass for this alignment's
@@ -63,12 +71,16 @@ def align_pair(folder: Path, options: Options, force: bool, task: Task) -> Recor
             raise
         return {"full": str(error)}
     files = [kind for kind in KINDS if kind in written or kind in task.kept]
-    return _figures(result) | {
-        "files": files,
-        "has_lyrics": bool(score.lyrics.texts),
-        "digests": digests,
-        "set_aside": moved,
-    }
+    return (
+        _figures(result)
+        | leads
+        | {
+            "files": files,
+            "has_lyrics": bool(score.lyrics.texts),
+            "digests": digests,
+            "set_aside": moved,
+        }
+    )
 
 
 def _figures(result: "Result") -> Record:

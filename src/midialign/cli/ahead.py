@@ -40,5 +40,6 @@ def decoded_ahead(path: str) -> Iterator[Callable[[], Any]]:
         with os.fdopen(reading, "rb") as pipe:
             yield recording
     finally:
-        os.kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
+        with suppress(ProcessLookupError, ChildProcessError):  # if SIGCHLD is ignored
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)

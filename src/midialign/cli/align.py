@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from midialign._storage.files import open_input
+from midialign._storage.folders import is_notation
 from midialign._storage.formats import check_name, check_paths
 from midialign.alignment.methods import METHODS
 from midialign.cli.group import NO_MATCH
@@ -74,6 +75,10 @@ def _run(
     paths = {name: path for name in OUTPUTS if (path := options.pop(name)) is not None}
     choices = {name: options.pop(name) for name in CHOICES}
     check_choices(choices, paths)
+    if is_notation(Path(audio)):
+        raise MidialignError(
+            f"{audio} is a score, and the recording goes first. The order is: midialign align AUDIO SCORE"
+        )
     score, is_named, soundfont = _read_score(midi), "output" in paths, options["soundfont"]
     if not is_named:
         paths["output"] = _default_output(audio)
@@ -88,7 +93,8 @@ def _run(
         read_soundfont(soundfont)
 
     METHODS[options["method"]].package  # noqa: B018 (imports it while the recording is still being decoded)
-    result = align(recording(), score, anchors=read_anchors(anchors, score) if anchors else None, **options)
+    heard = recording()
+    result = align(heard, score, anchors=read_anchors(anchors, score, heard) if anchors else None, **options)
 
     paths = {name: path for name, path in paths.items() if result.may_write(name, force=force)}
     if "output" not in paths:

@@ -2,21 +2,22 @@
 
 import csv
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from midialign._storage.files import PathLike, write_bytes
 from midialign._storage.tables import decoded_text, write_table
 from midialign.errors import MidialignError
 from midialign.export.clocks import lrc_time, subtitle_time
+from midialign.timeline.segment import Segment
 from midialign.timeline.time_map import TimeMap
 
 SUFFIXES = (".txt", ".csv", ".srt", ".lrc")
 _NUMBER = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_LRC_HUNDREDTHS = re.compile(r"(?<=[\[<])(\d+:\d\d):(\d\d)(?=[\]>])")  # some editors write mm:ss:xx
 _CLOCK = r"(?:\d+:)?\d+:\d+(?:[.,]\d+)?"
 _OVERHANG_SECONDS = 0.25  # a label this near a passage still belongs to it, unless another holds it
 _LAST_SECONDS = 3.0  # for which a label without an end is shown as a subtitle, at most
@@ -37,7 +38,7 @@ def check_suffix(path: PathLike) -> str:
 
 
 def read_labels(path: PathLike) -> list[Label]:
-    read = {".srt": _from_srt, ".lrc": _from_lrc}.get(Path(path).suffix.lower(), _from_cells)
+    read = {".srt": _from_srt, ".lrc": _from_lrc}.get(check_suffix(path), _from_cells)
     if not (labels := list(read(decoded_text(path), path))):
         raise MidialignError(f"{path} holds no labels")
     return labels
@@ -59,11 +60,23 @@ def moved(labels: list[Label], segments: TimeMap) -> tuple[list[Label], list[Lab
         holders = holders or [each for each in segments if label.start < each.start < label.end][:1]
         lost += [label] * (not holders)
         for segment in holders:
-            low, high = segment.start - _OVERHANG_SECONDS, segment.stop + _OVERHANG_SECONDS
-            start, end = segment.to_second(np.clip([label.start, label.end], low, high)).clip(0).tolist()
+            start = max(float(segment.to_second(max(label.start, segment.start - _OVERHANG_SECONDS))), 0)
+            end = max(_moved_end(label, segment, segments), start)
             text = _with_word_times(label.text, segment.to_second)
             found.append(replace(label, start=start, end=end, text=text))
     return sorted(found, key=lambda each: each.start), lost
+
+
+def _moved_end(label: Label, segment: Segment, segments: TimeMap) -> float:
+    """A label goes on over a cut, and ends with its passage where the music goes back or is over."""
+    if label.end < segment.stop + _OVERHANG_SECONDS:
+        return float(segment.to_second(max(label.end, segment.start - _OVERHANG_SECONDS)))
+    for each in segments:
+        if each.second_times[0] > segment.second_times[0]:
+            if not segment.stop - _OVERHANG_SECONDS <= each.start < label.end:
+                break
+            segment = each
+    return float(segment.to_second(min(label.end, segment.stop)))
 
 
 def write_labels(path: PathLike, labels: list[Label]) -> None:
@@ -80,23 +93,29 @@ def write_labels(path: PathLike, labels: list[Label]) -> None:
             for each in labels
         )
         return write_table(path, (), rows)
+    if suffix == ".srt":  # an empty line of an LRC file only ends the one before
+        starts = [each.start for each in labels]
+        labels = [replace(each, end=_shown_until(each, starts)) for each in labels if each.text.strip()]
     lines = []
-    for number, (label, following) in enumerate(zip(labels, [*labels[1:], None], strict=False), 1):
+    for number, label in enumerate(labels, 1):
         plain = re.sub(rf"<{_CLOCK}>", "", label.text).strip()
         if suffix == ".srt":
-            end = (
-                label.end
-                if has_ends
-                else min(label.start + _LAST_SECONDS, following.start if following else np.inf)
-            )
-            lines.append(
-                f"{number}\n{subtitle_time(label.start, ',')} --> {subtitle_time(end, ',')}\n{plain}\n\n"
-            )
+            start, end = (subtitle_time(each, ",") for each in (label.start, label.end))
+            lines.append(f"{number}\n{start} --> {end}\n{plain}\n\n")
         elif suffix == ".lrc":
             lines.append(f"[{lrc_time(label.start)}]{' '.join(label.text.splitlines())}\n")
         else:
             lines.append(f"{label.start:.6f}\t{label.end:.6f}\t{' '.join(plain.splitlines())}\n")
     return write_bytes(path, "".join(lines).encode())
+
+
+def _shown_until(label: Label, starts: list[float]) -> float:
+    following = bisect_right(starts, label.start)
+    return (
+        label.end
+        if label.end > label.start
+        else min([label.start + _LAST_SECONDS, *starts[following : following + 1]])
+    )
 
 
 def _with_word_times(text: str, move: Callable[[float], Any]) -> str:
@@ -126,11 +145,7 @@ def _from_cells(text: str, path: PathLike) -> Iterator[Label]:
     try:
         for cells in ([cell.strip() for cell in row] for row in reader):
             count = next(
-                (
-                    at
-                    for at, cell in enumerate(cells)
-                    if not _NUMBER.fullmatch(cell.lstrip("-") if at else cell)
-                ),
+                (at for at, cell in enumerate(cells) if not _NUMBER.fullmatch(cell.removeprefix("-"))),
                 len(cells),
             )
             if not count and has_begun and any(cells) and cells[0] != "\\":  # that is a range of frequencies
@@ -140,7 +155,7 @@ def _from_cells(text: str, path: PathLike) -> Iterator[Label]:
                 start, *more = (float(cell.replace(",", ".")) for cell in cells[:count])
                 end = (more or [start])[0] if is_audacity else start + sum(more[1:])
                 has_begun, value = True, "" if is_audacity or not more else str(more[0])
-                yield Label(start, max(end, start), " ".join(filter(None, cells[count:])), value)
+                yield Label(max(start, 0), max(end, start, 0), " ".join(filter(None, cells[count:])), value)
     except csv.Error as error:
         raise MidialignError(f"{path}, row {reader.line_num}: {error}") from None
 
@@ -157,6 +172,7 @@ def _from_srt(text: str, path: PathLike) -> Iterator[Label]:
 
 def _from_lrc(text: str, path: PathLike) -> Iterator[Label]:
     """A line may have several times. A positive offset, in milliseconds, makes all of them earlier."""
+    text = _LRC_HUNDREDTHS.sub(r"\1.\2", text)
     offset = next((int(each) / 1000 for each in re.findall(r"(?i)\[offset: *([+-]?\d+)\]", text)), 0.0)
     for times, words in re.findall(rf"(?m)^\s*((?:\[{_CLOCK}\])+)(.*?)\r?$", text):
         words = _with_word_times(words, lambda time: time - offset)

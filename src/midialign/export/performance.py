@@ -48,7 +48,7 @@ def _parts(result: Alignment, rows: np.ndarray) -> np.ndarray:
     if len(written):
         near = written.take(np.searchsorted(written, extra)[:, None] + np.arange(-6, 6), mode="clip")
         distances = np.abs(rows["pitch"][near] - rows["pitch"][extra, None])
-        distances += 128 * ~result.score.notes["pitched"][rows["note"][near]]
+        distances += 128 * (result.score.notes["pitched"][rows["note"][near]] == rows["drum"][extra, None])
         parts[extra] = parts[near[np.arange(len(extra)), distances.argmin(axis=1)]]
     return parts
 

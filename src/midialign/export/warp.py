@@ -69,9 +69,14 @@ def _other_copies(result: Alignment) -> list[Segment]:
     copies = []
     for index, place in enumerate(grid.bar_places.tolist()):
         if index not in whole and place in played:
-            bar = result.bars[np.argmax(played == place)]
-            part = result.segments[bar["passage"]].between(bar["midi_start"], bar["midi_end"])
-            shift = grid.bar_times[index + 1] - bar["midi_end"]
+            bars = result.bars[played == place]
+            bar = bars[np.argmax((bars["midi_end"] - bars["midi_start"]).round(3))]
+            segment = result.segments[bar["passage"]]
+            start, stop = max(bar["midi_start"], segment.start), min(bar["midi_end"], segment.stop)
+            if stop - start < _SHORTEST_SECONDS:
+                continue
+            part = segment.between(start, stop)
+            shift = grid.bar_times[index + 1] - grid.bar_times[grid.bar_indices(bar["midi_start"]) + 1]
             copies.append(replace(part, first_times=part.first_times + shift))
     return copies
 

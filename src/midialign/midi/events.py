@@ -56,8 +56,12 @@ class MidiFile:
     @cached_property
     def _encoding(self) -> str:
         """A MIDI file does not state its encoding, and one name is too short to tell it by."""
-        texts = (self.payload(index) for kind in range(TEXT, CUE + 1) for index in self.metas(kind))
-        return encoding_of(b" ".join(text for text in texts if not text.isascii()))
+        texts = [[self.payload(index) for index in self.metas(kind)] for kind in range(TEXT, CUE + 1)]
+        # Syllables are joined, since it takes whole words to tell one alphabet from another.
+        joined = [
+            (b"" if kind in (TEXT, LYRIC) else b" ").join(each) for kind, each in enumerate(texts, TEXT)
+        ]
+        return encoding_of(b" ".join(each for each in joined if not each.isascii()))
 
     def metas(self, kind: int, *, min_size: int = 0) -> np.ndarray:
         """The indices of the meta events of one type."""

@@ -58,14 +58,14 @@ def _one_voice(times: np.ndarray, tracks: np.ndarray) -> np.ndarray:
 def _marked(raw: list[str]) -> tuple[list[int], list[str]]:
     """The events that hold a syllable, and its text with the end of its word or line.
 
-    Karaoke files mark a new line with a slash before it, and others with a return after it. Some put spaces
-    between words, and the rest put hyphens inside them.
+    Karaoke files mark a new line with a slash or a < before it, and others with a return after it. Some put
+    spaces between words, and the rest put hyphens inside them.
     """
     has_spaces = sum(each.strip() != each.strip("\r\n") for each in raw) > len(raw) / 10
     kept: list[int] = []
     texts: list[str] = []
     for row, each in enumerate(raw):
-        lead, text, trail = re.fullmatch(r"([\s/\\]*)(.*?)([\s/\\]*)", each, re.DOTALL).groups()  # type: ignore[union-attr]
+        lead, text, trail = re.fullmatch(r"((?:[\s/\\]|<(?!.*>))*)(.*?)([\s/\\]*)", each, re.DOTALL).groups()  # type: ignore[union-attr]
         if texts and lead:
             texts[-1] = texts[-1].rstrip() + ("\n" if lead.strip(" ") or texts[-1].endswith("\n") else " ")
         if text.strip("-_"):

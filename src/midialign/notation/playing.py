@@ -6,6 +6,7 @@ neither pickups nor changes of key, so all else comes from its time map and from
 
 import base64
 import re
+from bisect import bisect_left, insort
 from collections import defaultdict
 from typing import Any
 
@@ -23,13 +24,14 @@ from midialign.notation.metres import TICKS_A_QUARTER, lead_in_ticks, time_signa
 _VELOCITY = 80
 _USUAL_ONSETS_A_SECOND, _GUESSED_TEMPI = 4.0, (40, 200)  # for a score that states no tempo
 _MELODIC_CHANNELS = [channel for channel in range(16) if channel != 9]
-_PROGRAMS = {  # for a staff that has only a name
+_PROGRAMS = {  # for a staff that has only a name; the first that fits counts
+    r"clar|bassoon|fag|flu|fl[aö]|\bob|horn|\bcor(n|\b)|tr[ou]m|sax|tuba|record": 71,
     r"pian|klav|clav|cemb|harps|keyb": 0,
     r"org": 19,
+    r"electric bass|bass guit|acoustic bass": 33,
     r"guit|git|lute|harp|arpa": 24,
-    r"sopr|alt|ten|bari?ton|bass\b|voi|voc|voce|stimme|chor|choir": 52,
-    r"viol|vio|cell|contrab|string": 48,
-    r"fl[uaö]|ob|clar|bassoon|fag|horn|cor|tr[ou]m|sax|tuba": 71,
+    r"viol|vio|cell|contrab|double bass|string": 48,
+    r"sopr|alt|ten|bari?ton|bass|voi|voc|voce|stimme|chor|coro|choir": 52,
 }
 Found = dict[str, Any]  # what `read` of worker.py returns
 
@@ -79,6 +81,7 @@ def played(found: Found, name: str) -> tuple[midi.MidiFile, Sheet]:
     # As the file will hold them. Where two voices of a staff share a note, its key is struck once.
     ranked = np.lexsort((-notes[:, 3], notes[:, 1], notes[:, 2], notes[:, 0]))
     ranked = ranked[np.diff(notes[ranked, :3], axis=0, prepend=-1).any(axis=1)]
+    ornamented = set(found["ornamented"])
     sheet = Sheet(
         mei=found["mei"],
         bar_ticks=bounds.tolist(),
@@ -87,9 +90,7 @@ def played(found: Found, name: str) -> tuple[midi.MidiFile, Sheet]:
         bar_ids=[each["id"] for each in printed],
         closes_repeat=[each["closes_repeat"] for each in printed],
         note_ids=[ids[row] for row in ranked],
-        ornamented=sorted(
-            {key for key, each in found["notes"].items() if {key, each[2]} & {*found["ornamented"]}}
-        ),
+        ornamented=sorted({key for key, each in found["notes"].items() if {key, each[2]} & ornamented}),
         syllables=syllables,
     )
     rows += [
@@ -112,27 +113,28 @@ def _notes(source: midi.MidiFile, found: Found, lead: int) -> tuple[np.ndarray, 
     events = events[np.lexsort((events["tick"], events["data1"], events["track"]))]
     is_on = (events["status"] >= midi.NOTE_ON) & (events["data2"] > 0)
     ons, offs = events[is_on], events[~is_on]
-    ends = offs["tick"] + 1 if len(offs) == len(ons) else ons["tick"] + source.division
+    on_keys, off_keys = (each["track"].astype(int) * 128 + each["data1"] for each in (ons, offs))
+    paired = off_keys.searchsorted(on_keys) + np.arange(len(ons)) - on_keys.searchsorted(on_keys)
+    has_off = paired < off_keys.searchsorted(on_keys, "right")
+    ends = ons["tick"] + source.division
+    ends[has_off] = offs["tick"][paired[has_off]] + 1
     exact = np.array([each["qstamp"] for each in found["moments"]], float)
     quarters = np.c_[ons["tick"], ends] / source.division
     nearest = exact[np.searchsorted((exact[1:] + exact[:-1]) / 2, quarters + 0.5 / source.division)]
     quarters = np.where(np.abs(nearest - quarters) < 1.5 / source.division, nearest, quarters)
 
-    tagged = defaultdict(list)
+    tagged: dict[tuple[str, int], list[tuple[float, str]]] = defaultdict(list)
     for moment in found["moments"]:
         for key in map(_printed, moment.get("on", ())):
             if note := found["notes"].get(key):
-                tagged[note[0], note[1] % TAGS].append((moment["qstamp"], key))
+                insort(tagged[note[0], note[1] % TAGS], (moment["qstamp"], key))
     ids = []
     for staff, tag, start in zip(
         ons["track"].tolist(), ons["data2"].tolist(), quarters[:, 0].tolist(), strict=True
     ):
-        ids.append(
-            max(
-                ((at, key) for at, key in tagged[str(staff), tag % TAGS] if at < start + 0.02),
-                default=(0, ""),
-            )[1]
-        )
+        earlier = tagged[str(staff), tag % TAGS]
+        count = bisect_left(earlier, (start + 0.02, ""))
+        ids.append(earlier[count - 1][1] if count else "")
     ticks = np.rint(quarters * TICKS_A_QUARTER).astype(int) + lead
     return np.c_[ons["track"], ons["data1"], ticks][np.array(ids) != ""], list(filter(None, ids))
 

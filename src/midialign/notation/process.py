@@ -7,7 +7,7 @@ from typing import Any
 
 from midialign.errors import MidialignError
 
-_LEAST_SECONDS, _SECONDS_A_MEGABYTE = 10.0, 6.0  # ten times what a sound score takes
+_LEAST_SECONDS, _SECONDS_A_MEGABYTE = 20.0, 12.0  # twenty times what a valid score takes
 
 
 def ask_verovio(job: str, text: str, name: str, **options: Any) -> Any:
@@ -25,6 +25,9 @@ def ask_verovio(job: str, text: str, name: str, **options: Any) -> Any:
         raise MidialignError(
             f"{name} is damaged or too intricate: Verovio took over {seconds:.0f} s"
         ) from None
+    if b"ModuleNotFoundError" in done.stderr or b"ImportError" in done.stderr:
+        cause = done.stderr.decode(errors="replace").strip().splitlines()[-1]
+        raise MidialignError(f"{name} cannot be read, since Verovio does not start: {cause}")
     if done.returncode:
         raise MidialignError(f"{name} is damaged: it crashed Verovio, the notation reader")
     answer = json.loads(done.stdout.splitlines()[-1])

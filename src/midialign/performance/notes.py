@@ -151,7 +151,7 @@ def _extra_chances(free: Candidates, placed: np.ndarray, doubts: np.ndarray) -> 
 def _extra_rows(result: Alignment, extras: Candidates, chances: np.ndarray) -> np.ndarray:
     rows = np.zeros(len(chances), PERFORMED)
     rows["status"], rows["pitch"], rows["confidence"] = "extra", extras.keys % UNPITCHED, chances
-    rows["start"] = extras.starts.clip(0)
+    rows["start"], rows["drum"] = extras.starts.clip(0), extras.keys >= UNPITCHED
     rows["end"], rows["midi_start"] = rows["start"] + _EXTRA_SECONDS, np.nan
     rows["midi_pitch"] = rows["note"] = -1
     written = to_first(result.segments, rows["start"])

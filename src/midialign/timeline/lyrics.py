@@ -8,6 +8,7 @@ from midialign.midi.sheet import in_their_verse
 from midialign.timeline.placement import Placement
 
 _NOTE_SECONDS = 0.03  # a note that starts this near a syllable may be the one that it is sung to
+_WORD_SECONDS = 0.8  # where one event holds a whole line
 _SHORTEST, _LONGEST = 0.4, 4.0  # seconds of the score, for a syllable before a rest
 
 
@@ -29,8 +30,10 @@ def sung(placement: Placement) -> Sung:
     lengths = np.array(
         [np.ptp(each[each["pitch"].argmax()][["start", "end"]].item()) if len(each) else 0 for each in tunes]
     )
-    placed, rows = placement.place(lyrics.times, lyrics.times + lengths.clip(_SHORTEST, _LONGEST))
-    if lyrics.verses.max(initial=1) > 1:
+    more_words = np.array([max(len(text.split()) - 1, 0) for text in lyrics.texts])
+    lengths = lengths.clip(_SHORTEST, _LONGEST) + _WORD_SECONDS * more_words
+    placed, rows = placement.place(lyrics.times, lyrics.times + lengths)
+    if len(rows) and lyrics.verses.max(initial=1) > 1:
         bars = np.searchsorted(placement.bars["start"], placed["start"] + 1e-6) - 1
         starts_anew = np.r_[
             True, (np.diff(placement.bar_places) != 0) | (np.diff(placement.bars["beat"]) <= 0)

@@ -17,6 +17,7 @@ PERFORMED = np.dtype(
         ("passage", "i4"),  # the index of its segment, or -1
         ("note", "i4"),  # its row in Score.notes, or -1
         ("ornament", "?"),  # whether an extra note belongs to a printed trill, mordent or turn
+        ("drum", "?"),  # whether an extra note is a drum hit
     ]
 )
 

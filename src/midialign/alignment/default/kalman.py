@@ -37,7 +37,7 @@ class TempoCurve:
 def fit_tempo_curve(
     midi_times: np.ndarray, observed: np.ndarray, variances: np.ndarray, earlier: TempoCurve | None = None
 ) -> TempoCurve:
-    """TempoCurve recording times to `midi_times`, given a measurement of each and its variance."""
+    """Fit recording times to `midi_times`, given a measurement of each and its variance."""
     intervals = np.diff(midi_times, prepend=midi_times[0])
     levels = earlier.levels if earlier else _FIRST_LEVELS
     weights = process_scales = ones = np.ones(len(intervals))

@@ -65,7 +65,6 @@ def best_path(blocks: Iterable[tuple[int, np.ndarray]], costs: TransitionCosts) 
         moves = np.empty(emissions.shape, np.uint8)
         sources = np.empty((layers, -(-count // JUMP_EVERY), width), np.int32)
         jumps, pins = costs.jumps[row : row + count], costs.pins[row : row + count]
-        # Fmt: skip.
         _advance(
             emissions,
             low,

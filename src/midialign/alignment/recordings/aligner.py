@@ -6,7 +6,8 @@ import numpy as np
 
 from midialign.alignment import default
 from midialign.alignment.constraints import Constraints
-from midialign.alignment.recordings.copies import exact_copy, likeliest_shift, line_of
+from midialign.alignment.recordings.copies import exact_line, likeliest_shift, passages_on
+from midialign.alignment.recordings.edits import copied_passages
 from midialign.alignment.recordings.pair import Pair
 from midialign.alignment.recordings.transcription import transcribed
 from midialign.audio.decode import Audio, as_recording
@@ -21,32 +22,32 @@ from midialign.timeline.time_map import TimeMap, first_coverage, gaps_between, t
 _SAME_SECONDS = 0.12  # two maps that differ by less are both right, and are averaged
 _SLIP_SECONDS = 2.0  # if they differ by less, one has slipped; by more, they may have taken other playings
 _NEAR_SECONDS = 0.07  # if they differ by less, their mean is within about 50 ms
-_SURER = 0.7  # after a slip, the way back is believed if it has this share of the doubt
+_SURER = 0.7  # the reverse map is used if its probability of error is under this share of the forward map's
 _NEIGHBOURS = 8
 _SHORTEST_SECONDS = 4.0  # of a passage that only the way back finds
 _MATCH_AGREEMENT, _UNSURE_AGREEMENT = 0.6, 0.3
-_COPY_COVERAGE = 0.9  # of one recording or the other
+_COPY_COVERAGE = 0.8  # of what is aligned, or of one recording
+_UNEDITED_SECONDS = 0.5  # of the second recording that a plain copy may leave over
 
 
 @one_thread()
 def sync(first: Audio, second: Audio) -> Pair:
     recordings = [as_recording(each, RATE) for each in (first, second)]
     samples, heard = [each.samples for each in recordings], [analyse(each) for each in recordings]
-    if (copy := exact_copy(samples[0], samples[1], likeliest_shift(*heard))) and _explains(copy, heard):
-        return _pair(heard, [copy], 1.0, "match", is_copy=True)
+    line = exact_line(samples[0], samples[1], likeliest_shift(*heard))
+    copies = passages_on(samples[0], samples[1], line) if line else []
+    if len(copies) == 1 and np.ptp(copies[0].second_times) > heard[1].duration - _UNEDITED_SECONDS:
+        return _pair(heard, copies, 1.0, "match", is_copy=True)
 
     forth, back = _aligned(heard[0], heard[1]), _aligned(heard[1], heard[0])
+    returned = [each.inverted() for each in back.segments] if back else []
+    if forth:
+        copies = copied_passages(samples[0], samples[1], copies, forth.segments)
+    if copies and _explain(copies, forth.segments if forth else [], heard):
+        more = _only_in(returned, copies) if len(copies) > 1 else []
+        return _pair(heard, [*copies, *more], 1.0, "match", is_copy=True)
     if not (forth and back):
         return _pair(heard, [], 0.0, "no-match")
-    returned = [each.inverted() for each in back.segments]
-    if copies := _copies(samples, forth.segments, heard):
-        return _pair(
-            heard,
-            [*copies, *(_only_in(returned, copies) if len(copies) > 1 else [])],
-            1.0,
-            "match",
-            is_copy=True,
-        )
 
     segments, differences = zip(*(_averaged(each, returned) for each in forth.segments), strict=True)
     agreement = float(np.mean(np.concatenate(differences) < _SAME_SECONDS))
@@ -114,24 +115,10 @@ def _only_in(candidates: TimeMap, known: TimeMap) -> list[Segment]:
     return [each for each in found if each.confidences.mean() > 0.5]
 
 
-def _copies(samples: list[np.ndarray], segments: TimeMap, heard: list[Activations]) -> list[Segment]:
-    """One line through all that both have, or one for each passage of an edit, or none."""
-    longest = line_of(max(segments, key=lambda each: each.stop - each.start))
-    if longest and (whole := exact_copy(samples[0], samples[1], longest)) and _explains(whole, heard):
-        return [whole]
-    copies = []
-    for each in segments:
-        line = longest and line_of(each)
-        if not (copy := line and exact_copy(samples[0], samples[1], line, (each.start, each.stop))):
-            return []
-        # Its ends move a little, but it must stay apart from the others.
-        copies.append(copy.between(*copy.to_first(each.second_times[[0, -1]]).clip(copy.start, copy.stop)))
-    return copies
-
-
-def _explains(copy: Segment, heard: list[Activations]) -> bool:
-    """Whether a line is all there is to say. If both have more at one of its ends, they may be edits."""
-    return max(_coverages([copy], heard)) > _COPY_COVERAGE
+def _explain(copies: TimeMap, aligned: TimeMap, heard: list[Activations]) -> bool:
+    """Whether copied passages are all that there is to say, and not a sample that two recordings share."""
+    copied, common = (sum(np.ptp(each.second_times) for each in side) for side in (copies, aligned))
+    return bool(0 < _COPY_COVERAGE * common < copied) or max(_coverages(copies, heard)) > _COPY_COVERAGE
 
 
 def _coverages(segments: TimeMap, heard: list[Activations]) -> tuple[float, float]:

@@ -11,10 +11,13 @@ from midialign.features.grid import ANY_ONSET, ONSET_FRAME_SECONDS, RATE
 from midialign.timeline.segment import Segment
 
 _WINDOW, _WINDOWS, _FEWEST_WINDOWS = 4096, 32, 6
+_BLOCK = 256  # windows at a time
+_MOST_MISSES = 2  # windows in a row that may be off the line within a passage
 _REACH = 550  # samples by which a guess may be off
 _HERTZ = (100, 3500)
+_SILENT = 0.03  # of the level of the whole
 _CLEAR_PEAK = 0.2  # of the height that the same waveform would give
-_ON_LINE_SECONDS, _ON_LINE_SHARE = 0.0005, 0.8
+_ON_LINE_SECONDS = 0.0005
 _STRAIGHT_SECONDS = 0.012  # the median by which the knots of a copy may miss a line
 
 Line = tuple[float, float]  # the pace and the offset: second = pace * first + offset
@@ -43,36 +46,72 @@ def line_of(segment: Segment) -> Line | None:
     )
 
 
-def exact_copy(
+def exact_line(
     first: np.ndarray, second: np.ndarray, line: Line, span: tuple[float, float] = (0.0, np.inf)
-) -> Segment | None:
-    """The exact line near `line`, if the second has the waveform of all of the first's `span`."""
+) -> Line | None:
+    """The line near `line` on which the second has the first's waveform, somewhere in the second's `span`."""
     for _ in range(2):
-        pace, offset = line
-        start = max(span[0], -offset / pace, 0)
-        stop = min(span[1], len(first) / RATE, (len(second) / RATE - offset) / pace)
+        start, stop = _overlap(first, second, line, span)
         if stop - start < 2 * _WINDOW / RATE:
             return None
-        times = np.linspace(start, stop - _WINDOW / RATE, _WINDOWS)
-        times, lags, heights = _lags(first, second, line, (times * RATE).astype(int))
-        is_clear = heights > _CLEAR_PEAK
-        if is_clear.sum() < max(_FEWEST_WINDOWS, _ON_LINE_SHARE * len(times)):
+        starts = np.linspace(start * RATE, stop * RATE - _WINDOW, _WINDOWS).astype(int)
+        times, lags, heights = _lags(first, second, line, starts, _SILENT * _level(first, starts))
+        times, lags = times[heights > _CLEAR_PEAK], lags[heights > _CLEAR_PEAK]
+        if len(times) < _FEWEST_WINDOWS:
             return None
-        found = pace * (times + lags) + offset
-        pace, offset = line_of(Segment.through(times[is_clear], found[is_clear])) or line
-        on_line = is_clear & (np.abs(found - pace * times - offset) < _ON_LINE_SECONDS)
-        if on_line.sum() < max(_FEWEST_WINDOWS, _ON_LINE_SHARE * len(times)):
+        found = line[0] * (times + lags) + line[1]
+        pace, offset = line_of(Segment.through(times, found)) or line
+        on_line = np.abs(found - pace * times - offset) < _ON_LINE_SECONDS
+        if on_line.sum() < _FEWEST_WINDOWS:
             return None
         line = tuple(np.polyfit(times[on_line], found[on_line], 1).tolist())
-    ends = np.array([start, stop])
-    return Segment.through(ends, line[0] * ends + line[1], round(-12 * np.log2(line[0])))
+    return line
 
 
-def _lags(first: np.ndarray, second: np.ndarray, line: Line, starts: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each window that is not silent: its centre, how much later the second has it, and how clearly."""
+def passages_on(
+    first: np.ndarray, second: np.ndarray, line: Line, span: tuple[float, float] = (0.0, np.inf)
+) -> list[Segment]:
+    """The stretches of an exact line, within the second's `span`, in which the waveforms agree."""
+    start, stop = _overlap(first, second, line, span)
+    starts = np.arange(round(start * RATE), round(stop * RATE) - _WINDOW, _WINDOW)
+    if len(starts) < _FEWEST_WINDOWS:
+        return []
+    floor = _SILENT * _level(first, starts)
+    blocks = [
+        _lags(first, second, line, each, floor) for each in np.array_split(starts, len(starts) // _BLOCK + 1)
+    ]
+    times, lags, heights = np.concatenate(blocks, axis=1)
+    hits = np.flatnonzero((heights > _CLEAR_PEAK) & (np.abs(lags) < _ON_LINE_SECONDS))
+    passages = []
+    for run in np.split(hits, np.flatnonzero(np.diff(hits) > _MOST_MISSES + 1) + 1):
+        if len(run) >= _FEWEST_WINDOWS:
+            low = start if run[0] <= _MOST_MISSES else times[run[0]] - _WINDOW / RATE / 2
+            high = stop if run[-1] >= len(times) - 1 - _MOST_MISSES else times[run[-1]] + _WINDOW / RATE / 2
+            ends = np.array([low, high])
+            passages.append(Segment.through(ends, line[0] * ends + line[1], round(-12 * np.log2(line[0]))))
+    return passages
+
+
+def _overlap(
+    first: np.ndarray, second: np.ndarray, line: Line, span: tuple[float, float]
+) -> tuple[float, float]:
+    """The first's times that the line takes into the second's `span`."""
+    pace, offset = line
+    stop = min(span[1], len(second) / RATE)
+    return max((span[0] - offset) / pace, 0), min((stop - offset) / pace, len(first) / RATE)
+
+
+def _level(samples: np.ndarray, starts: np.ndarray) -> float:
+    return float(samples[starts[0] : starts[-1] + _WINDOW : 17].std())
+
+
+def _lags(
+    first: np.ndarray, second: np.ndarray, line: Line, starts: np.ndarray, floor: float
+) -> tuple[np.ndarray, ...]:
+    """For each window above `floor`: its centre, how much later the second has it, and how clearly."""
     places = starts[:, None] + np.arange(_WINDOW)
     one = first.take(places, mode="clip")
-    sounds = one.std(axis=1) > 0.03 * one.std()
+    sounds = one.std(axis=1) > floor
     one, places = one[sounds], places[sounds]
     whole, share = np.divmod(line[0] * places + line[1] * RATE, 1)
     other = sum(
