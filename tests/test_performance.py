@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import music
 import numpy as np
+import pretty_midi
 import pytest
 from click.testing import CliRunner
 
@@ -53,15 +54,17 @@ def test_own_onsets_ends_and_slips_are_heard(take):
     assert np.abs(np.sort(result.notes["start"][late]) - np.sort(true["start"][:-4][late])).mean() > 0.025
 
 
-def test_velocities_follow_the_loudness(take):
-    _, result, true = take
-    found = result.performance[
-        (result.performance["status"] == "played") & (result.performance["pitch"] > 66)
-    ]
-    nearest = np.abs(
-        found["start"][:, None] - true["start"] + 9 * (found["pitch"][:, None] - true["pitch"])
-    ).argmin(axis=1)
-    assert np.corrcoef(found["velocity"], true["velocity"][nearest])[0, 1] > 0.7
+def test_the_velocities_of_a_solo_follow_its_loudness(tmp_path):
+    notes, rows, _ = with_slips()
+    notes, rows = (each[each[:, 4] == music.MELODY] for each in (notes, rows))
+    score = pretty_midi.PrettyMIDI(str(music.write_midi(tmp_path / "score.mid", notes)))
+    for each in score.instruments:
+        each.program = 24  # unlike a piano's, these tones get no brighter with force
+    found = midialign.align((music.sound(rows), music.RATE), score).performance
+    found = found[(found["status"] == "played") & (found["confidence"] > 0.5)]
+    assert len(found) > 0.8 * len(rows)
+    nearest = np.abs(found["start"][:, None] - rows[:, 0]).argmin(axis=1)
+    assert np.corrcoef(found["velocity"], rows[nearest, 3])[0, 1] > 0.7
 
 
 def test_a_note_that_is_not_heard_loses_confidence_but_the_result_does_not(take, tmp_path):

@@ -14,11 +14,13 @@ _USUAL_VELOCITY = 64  # a recording's level says nothing of how hard the player 
 _OWN, _OF_KEY, _OF_PASSAGE, _OF_POWER = 0.85, -1.15, 0.4, 0.043
 # The same power takes more force at the ends.
 _BY_OCTAVE, _BY_OCTAVE_SQUARED, _MIDDLE_PITCH = (0.064, 0.019, 66)
+# Other instruments need not get brighter with force. In General MIDI, power goes with velocity to the fourth.
+_OTHERS_OF_PIANO, _OTHERS_OF_POWER = 0.15, 0.1
 _NEAR_NOTES, _PASSAGE_NOTES, _NEAR_KEYS, _PRIOR_NOTES = 10, 25, 15, 5
 
 
 def velocities_of(
-    planes: Planes, notes: Candidates, parts: np.ndarray, part_levels: np.ndarray
+    planes: Planes, notes: Candidates, parts: np.ndarray, part_levels: np.ndarray, are_pianos: np.ndarray
 ) -> np.ndarray:
     """For notes in the order played.
 
@@ -36,5 +38,10 @@ def velocities_of(
             _OWN * own.loudness + _OF_KEY * of_key + _OF_PASSAGE * moving_mean(own.loudness, _PASSAGE_NOTES)
         )
         level += _OF_POWER * powers[rows] + _BY_OCTAVE * octaves + _BY_OCTAVE_SQUARED * octaves**2
+        if not are_pianos[part]:
+            by_octave = np.dot(powers[rows], centred := octaves - octaves.mean()) / (
+                np.dot(centred, centred) + 1
+            )
+            level = _OTHERS_OF_PIANO * level + _OTHERS_OF_POWER * (powers[rows] - by_octave * centred)
         levels[rows] = level - level.mean() + part_levels[part]
     return np.rint(_USUAL_VELOCITY * np.exp(levels)).clip(1, 127)

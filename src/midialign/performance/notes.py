@@ -25,6 +25,7 @@ _UNISON_SECONDS = 0.012  # written notes on one key that start within this are p
 _EXTRA_LOGIT, _EXTRA_SLOPE = 2.0, 1.0  # at which a free candidate is as likely a note as not
 _CLEAR_DOUBT = 0.1  # extra notes are named only in music whose written notes are missed less often than this
 _OUTSIDE_SECONDS = 1.0  # before the first written note and after the last, in which extra notes are heard
+_LAST_PIANO = 3  # of the General MIDI programs
 _EXTRA_SECONDS = 0.12  # the length that an extra note is expected to have
 _ORNAMENT_SECONDS = 0.15  # by which an ornament may reach beyond its note
 _MEASURED_LOGIT = 0.0  # a fainter note keeps its written length and loudness
@@ -175,14 +176,14 @@ def _measure(rows: np.ndarray, own: np.ndarray, heard: Candidates, planes: Plane
         return
     # The two hands of a pianist are one instrument, so parts are told apart by their programs.
     notes = result.score.notes
-    sounds = np.unique(notes["program"], return_inverse=True)[1]
+    programs, sounds = np.unique(notes["program"], return_inverse=True)
     levels = (
         np.bincount(sounds, np.log(notes["velocity"])) / np.bincount(sounds)
         - np.log(notes["velocity"]).mean()
     )
     usual = np.bincount(sounds, notes["pitched"]).argmax()
     parts = np.where(rows["note"][own] < 0, usual, sounds[rows["note"][own]])
-    rows["velocity"][own] = velocities_of(planes, heard, parts, levels)
+    rows["velocity"][own] = velocities_of(planes, heard, parts, levels, programs <= _LAST_PIANO)
     places, starts = np.r_[np.unique(heard.places), np.inf], rows["start"][own]
     room = places[np.searchsorted(places, heard.places, "right")] - heard.places
     rows["end"][own] = starts + lengths_of(planes, heard.keys, starts, rows["end"][own] - starts, room)
