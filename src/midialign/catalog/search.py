@@ -28,6 +28,7 @@ from midialign.notation.reading import read_midi
 # reaches the budget.
 _ROUND, _BUDGET, _CLEAR_LEAD = 80, 12_000, 1.7
 _FEWEST_VERIFIED = 3
+_LEAST_SHARE_OF_BEST = 0.6  # a song that scores less than this beside a far better one only resembles it
 _SHORTEST_SECONDS = 2.0
 
 
@@ -124,4 +125,11 @@ def _verified(
         result = default.align(activations, midi, default.Settings(), constraints)
         hits.append(Hit(path, *verifier.judged(fit, reduction, result), result))
     check_unread(unread, found=any(hit.verdict == "match" for hit in hits))
+    least = _LEAST_SHARE_OF_BEST * max((hit.score for hit in hits), default=0)
+    hits = [
+        replace(hit, verdict="unsure", confidence=hit.confidence / 2)
+        if hit.verdict == "match" and hit.score < least
+        else hit
+        for hit in hits
+    ]
     return sorted(hits, key=lambda hit: (VERDICTS.index(hit.verdict), -hit.confidence, -hit.score))[:top]

@@ -30,6 +30,8 @@ _EXTRA_SECONDS = 0.12  # the length that an extra note is expected to have
 _ORNAMENT_SECONDS = 0.15  # by which an ornament may reach beyond its note
 _MEASURED_LOGIT = 0.0  # a fainter note keeps its written length and loudness
 _ERROR_FACTOR = 1.5  # real sound is harder than that in which the network learned its own error
+_FIRST_SUSTAINED = 40  # strings, voices and winds follow
+_SLOW_ERROR_SECONDS, _LAG_NOTES = 0.012, 5
 _NEAR_SECONDS = 0.05
 
 
@@ -52,7 +54,7 @@ def performance_of(result: Alignment) -> np.ndarray:
     found_or_none = _with_blank(found).only(matching.partners)
     doubts = np.zeros(len(keys)) if take else doubts_of(found_or_none.logits, notes["part"])
     doubts[notes["silent"] | ((keys >= UNPITCHED) & (take is None))] = 1
-    rows, is_own = _written_rows(result, matching, found_or_none, doubts)
+    rows, is_own = _written_rows(result, matching, found_or_none, doubts, is_exact=bool(take))
 
     free = np.setdiff1d(np.arange(len(found.keys)), matching.partners)
     if take:
@@ -111,7 +113,7 @@ def _with_blank(found: Candidates) -> Candidates:
 
 
 def _written_rows(
-    result: Alignment, matching: Matching, partners: Candidates, doubts: np.ndarray
+    result: Alignment, matching: Matching, partners: Candidates, doubts: np.ndarray, *, is_exact: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """A row for each placed note, and whether its start is its partner's and not the map's."""
     placed = result.placement.notes
@@ -128,6 +130,7 @@ def _written_rows(
     is_own, offsets, errors = owned > 0.5, partners.starts - placed["start"], _ERROR_FACTOR * partners.errors
     variances = (2 * matching.scales**2 + offsets**2) / 3
     shifts = is_own * offsets * variances / (variances + 2 * errors**2)
+    shifts = shifts if is_exact else _steadied(shifts, errors, notes)
     rows["start"], rows["end"] = np.maximum(rows["start"] + shifts, 0), np.maximum(rows["end"] + shifts, 0)
 
     on_time = 1 - np.exp(-_NEAR_SECONDS / (errors + 1e-6))
@@ -139,6 +142,19 @@ def _written_rows(
     )
     rows["status"], rows["velocity"][is_missing] = np.where(is_missing, "missing", "played"), 0
     return rows, is_own
+
+
+def _steadied(shifts: np.ndarray, errors: np.ndarray, notes: np.ndarray) -> np.ndarray:
+    """One slow attack is placed less well than the map places it, so such notes take their part's local lag."""
+    steadied = shifts.copy()
+    for part in np.unique(notes["part"]):
+        rows = np.flatnonzero(notes["part"] == part)
+        near = rows.take(np.arange(len(rows))[:, None] + np.arange(-_LAG_NOTES, _LAG_NOTES + 1), mode="clip")
+        lags, usual_errors = np.median(shifts[near], axis=1), np.median(errors[near].clip(max=0.1), axis=1)
+        is_sustained = notes["program"][rows] >= _FIRST_SUSTAINED
+        shares = ~is_sustained / (1 + (usual_errors / _SLOW_ERROR_SECONDS) ** 6)
+        steadied[rows] = lags + shares * (shifts[rows] - lags)
+    return steadied
 
 
 def _extra_chances(free: Candidates, placed: np.ndarray, doubts: np.ndarray) -> np.ndarray:
