@@ -145,7 +145,7 @@ def _written_rows(
 
 
 def _steadied(shifts: np.ndarray, errors: np.ndarray, notes: np.ndarray) -> np.ndarray:
-    """One slow attack is placed less well than the map places it, so such notes take their part's local lag."""
+    """The map places one slow attack better than its own onset does, so it takes its part's local lag."""
     steadied = shifts.copy()
     for part in np.unique(notes["part"]):
         rows = np.flatnonzero(notes["part"] == part)
