@@ -13,6 +13,7 @@ import midialign
 from midialign import MidialignError, Segment
 from midialign.alignment.recordings import transcription
 from midialign.audio.decode import decode_channels
+from midialign.audio.encode import write_audio
 from midialign.cli.group import commands
 from midialign.export.labels import Label, moved, read_labels, write_labels
 
@@ -244,3 +245,11 @@ def test_a_region_goes_on_over_a_cut():
         [Label(2, 28, "verse"), Label(33, 38, "end")],
         [],
     )
+
+
+@pytest.mark.parametrize("rate", [44100, 48000])
+def test_a_stereo_mp3_is_written_whole_and_in_time(tmp_path, rate):
+    sound = music.sound(music.song(1, bars=2), rate=rate)
+    write_audio(tmp_path / "both.mp3", np.stack([sound, sound / 2]), rate)
+    back, _ = decode_channels(tmp_path / "both.mp3")
+    assert back.shape == (2, len(sound)) and np.corrcoef(back[0], sound)[0, 1] > 0.95

@@ -97,7 +97,11 @@ def _encode(file: Any, codec: str, frames: Iterable[av.AudioFrame], bits_per_cha
     rates = av.Codec(codec, "w").audio_rates or [first.sample_rate]
     rate = min((each for each in rates if each >= first.sample_rate), default=max(rates))
     layout = {1: "mono", 2: "stereo"}.get(first.layout.nb_channels, first.layout.name)
-    stream = file.add_stream(codec, rate=rate, layout=layout, options=_CODEC_OPTIONS.get(codec, {}))
+    options = _CODEC_OPTIONS.get(codec, {})
+    # In PyAV 19.2, it fails to finish at a constant bit rate.
+    if codec == "libmp3lame" and layout == "stereo":
+        options = options | {"abr": "1"}
+    stream = file.add_stream(codec, rate=rate, layout=layout, options=options)
     stream.codec_context.bit_rate = bits_per_channel * first.layout.nb_channels
     count = 0
     for frame in resampled(chain([first], frames), stream.codec_context.format.name, layout, rate):

@@ -10,7 +10,7 @@ from midialign.features.smoothing import moving_mean
 from midialign.performance.candidates import Candidates
 from midialign.performance.patches import Planes
 
-_USUAL_VELOCITY = 64  # a recording's level says nothing of how hard the player struck on the whole
+USUAL_VELOCITY = 64  # a recording's level says nothing of how hard the player struck on the whole
 _OWN, _OF_KEY, _OF_PASSAGE, _OF_POWER = 0.85, -1.15, 0.4, 0.043
 # The same power takes more force at the ends.
 _BY_OCTAVE, _BY_OCTAVE_SQUARED, _MIDDLE_PITCH = (0.064, 0.019, 66)
@@ -44,4 +44,4 @@ def velocities_of(
             )
             level = _OTHERS_OF_PIANO * level + _OTHERS_OF_POWER * (powers[rows] - by_octave * centred)
         levels[rows] = level - level.mean() + part_levels[part]
-    return np.rint(_USUAL_VELOCITY * np.exp(levels)).clip(1, 127)
+    return np.rint(USUAL_VELOCITY * np.exp(levels)).clip(1, 127)

@@ -12,7 +12,7 @@ from midialign.features.presence import doubts_of, played_chances
 from midialign.performance import candidates
 from midialign.performance.adaptation import adapted_logits
 from midialign.performance.candidates import KEY_SPACING, UNPITCHED, Candidates
-from midialign.performance.loudness import velocities_of
+from midialign.performance.loudness import USUAL_VELOCITY, velocities_of
 from midialign.performance.matching import Matching, match
 from midialign.performance.patches import Planes
 from midialign.performance.peaks import peaks_of
@@ -188,10 +188,12 @@ def _extra_rows(result: Alignment, extras: Candidates, chances: np.ndarray) -> n
 
 def _measure(rows: np.ndarray, own: np.ndarray, heard: Candidates, planes: Planes, result: Alignment) -> None:
     """Set the ends and velocities of the rows `own`, which are in the order played."""
+    notes = result.score.notes
+    scale = USUAL_VELOCITY / np.exp(np.log(notes["velocity"]).mean())
+    rows["velocity"] = np.ceil(scale * rows["velocity"]).clip(max=127)  # the written ones, on the same scale
     if not len(own):
         return
     # The two hands of a pianist are one instrument, so parts are told apart by their programs.
-    notes = result.score.notes
     programs, sounds = np.unique(notes["program"], return_inverse=True)
     levels = (
         np.bincount(sounds, np.log(notes["velocity"])) / np.bincount(sounds)
