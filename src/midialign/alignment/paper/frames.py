@@ -1,6 +1,13 @@
 """From sound to the frames that one of the paper's systems compares."""
 
+import os
+import tempfile
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,11 +60,22 @@ def check_length(name: str, seconds: float) -> None:
 
 def beat_times(recording: Recording, score: Score) -> tuple[np.ndarray, np.ndarray]:
     """The beats of the score, and those tracked in the recording at about the score's tempo."""
-    librosa = import_extra("librosa", "lab", "beat tracking")
     tempo = float(np.clip(60 / np.median(np.diff(score.beats.times)), *_TEMPI))
     samples = np.pad(recording.samples, (0, max(0, RATE - len(recording.samples))))
-    _, tracked = librosa.beat.beat_track(y=samples, sr=RATE, bpm=tempo, trim=False, units="time")
-    return score.beats.times, np.asarray(tracked, float)
+    return score.beats.times, np.asarray(_beat_tracker()(y=samples, bpm=tempo)[1], float)
+
+
+@cache
+def _beat_tracker() -> Callable[..., Any]:
+    """Compiled under a lock. If two processes write librosa's numba cache at once, it crashes ever after."""
+    from filelock import FileLock
+
+    librosa = import_extra("librosa", "lab", "beat tracking")
+    name = zlib.crc32(os.fsencode(Path("~").expanduser()))
+    with FileLock(Path(tempfile.gettempdir(), f"midialign-librosa-{name:08x}.lock")):
+        track = partial(librosa.beat.beat_track, sr=RATE, trim=False, units="time")
+        track(y=np.random.default_rng(0).random(2 * RATE, np.float32), bpm=120.0)
+    return track
 
 
 def decibels(magnitudes: np.ndarray) -> np.ndarray:
