@@ -14,6 +14,7 @@ from midialign.timeline.alignment import Alignment
 from midialign.timeline.time_map import to_first
 
 _RATE = 44100
+_LONG_SECONDS = 20 * 60  # a longer check by ear has half the rate, to fit in memory
 _PEAK = 0.9
 _MOST_COUNT_IN = 16
 _CLICK_SECONDS = 0.05
@@ -24,7 +25,8 @@ def write_listen(
     result: Alignment, path: PathLike, *, clicks: bool = False, soundfont: PathLike | None = None
 ) -> None:
     """Save the two `sides` as a stereo file."""
-    write_audio(path, sides(result, _RATE, clicks=clicks, soundfont=soundfont), _RATE)
+    rate = _RATE if result.audio_duration < _LONG_SECONDS else _RATE // 2
+    write_audio(path, sides(result, rate, clicks=clicks, soundfont=soundfont), rate)
 
 
 def write_click(result: Alignment, path: PathLike, count_in: int) -> float:
