@@ -148,7 +148,8 @@ def _from_cells(text: str, path: PathLike) -> Iterator[Label]:
                 (at for at, cell in enumerate(cells) if not _NUMBER.fullmatch(cell.removeprefix("-"))),
                 len(cells),
             )
-            if not count and has_begun and any(cells) and cells[0] != "\\":  # that is a range of frequencies
+            is_data = has_begun or any(map(_NUMBER.fullmatch, cells[1:2]))  # or else it is a header
+            if not count and is_data and any(cells) and cells[0] != "\\":  # that is a range of frequencies
                 raise csv.Error(f"{cells[0]!r:.40} is not a time in seconds")
             if count:
                 count = min(count, 2) if is_audacity else min(count, 3, max(len(cells) - 1, 1))
