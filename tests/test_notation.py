@@ -249,3 +249,12 @@ def test_a_lone_anchor_may_mean_the_second_playing_of_its_bar(song, tmp_path):
     rows, _ = music.perform(rows_of(song), music.passage(0, song.duration, 0, 1))
     (tmp_path / "pins.csv").write_text("bar,audio_s\n2,16\n")
     assert read_anchors(tmp_path / "pins.csv", song, (music.sound(rows), music.RATE)) == [(16, 16)]
+
+
+def test_kern_takes_the_list_of_sections_that_has_the_repeats(tmp_path):
+    lines = "**kern *>[A,A,B] *>norep[A,B] *>A *M2/4 =1 4c 4d =2 4e 4f =3:|! *>B 4g 4a == *-"
+    (tmp_path / "tune.krn").write_text(lines.replace(" ", "\n"))
+    assert midialign.read_midi(tmp_path / "tune.krn").notes["pitch"].tolist() == [60, 62, 64, 65] * 2 + [
+        67,
+        69,
+    ]

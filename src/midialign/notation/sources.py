@@ -2,6 +2,7 @@
 
 import io
 import re
+import unicodedata
 import zipfile
 import zlib
 from xml.etree import ElementTree
@@ -22,6 +23,8 @@ def source_of(path: PathLike) -> tuple[str, str]:
         data = _unzipped(data, path)
     elif re.search(rb"^\*\*kern|\t\*\*kern", data.removeprefix(b"\xef\xbb\xbf"), re.MULTILINE):
         text = data.decode("utf-8-sig" if data.isascii() else encoding_of(data), "replace").lstrip("\ufeff")
+        # Umlauts.
+        text = re.sub(r"\\([aouAOU])3", lambda code: unicodedata.normalize("NFC", f"{code[1]}\u0308"), text)
         # A filter line would run one of Humdrum's tools.
         return "humdrum", "\n".join(
             line for line in text.splitlines() if not re.match(r"!+\s*X?filter", line)

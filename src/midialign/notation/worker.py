@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import verovio
 
-from midialign.notation import mei
+from midialign.notation import expansions, mei
 
 _MOST_MEMORY = 6 << 30
 _ENGRAVING = {
@@ -46,6 +46,7 @@ def read(text: str, kind: str) -> dict[str, Any]:
     found = mei.contents(root)
     if not found["notes"]:
         raise ValueError("has no notes")
+    expansions.mend(root)
     playing = _loaded(
         ElementTree.tostring(root, "unicode"),
         "mei",

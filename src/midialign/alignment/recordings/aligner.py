@@ -17,7 +17,7 @@ from midialign.features.smoothing import moving_mean, rising
 from midialign.result import Result
 from midialign.timeline.alignment import Verdict
 from midialign.timeline.segment import Segment
-from midialign.timeline.time_map import TimeMap, first_coverage, gaps_between, to_second
+from midialign.timeline.time_map import TimeMap, first_coverage, gaps_between, to_first, to_second
 
 _SAME_SECONDS = 0.12  # two maps that differ by less are both right, and are averaged
 _SLIP_SECONDS = 2.0  # if they differ by less, one has slipped; by more, they may have taken other playings
@@ -44,7 +44,12 @@ def sync(first: Audio, second: Audio) -> Pair:
     if forth:
         copies = copied_passages(samples[0], samples[1], copies, forth.segments)
     if copies and _explain(copies, forth.segments if forth else [], heard):
-        more = _only_in(returned, copies) if len(copies) > 1 else []
+        repeats = _only_in(returned, copies) if len(copies) > 1 else []
+        more = [
+            each
+            for each in repeats
+            if np.isfinite(to_first(copies, each.second_times)).mean() > _COPY_COVERAGE
+        ]
         return _pair(heard, [*copies, *more], 1.0, "match", is_copy=True)
     if not (forth and back):
         return _pair(heard, [], 0.0, "no-match")

@@ -3,10 +3,12 @@
 import numpy as np
 
 from midialign.alignment.recordings.copies import Line, exact_line, line_of, passages_on
+from midialign.features.grid import RATE
 from midialign.timeline.segment import Segment
 from midialign.timeline.time_map import TimeMap, gaps_between
 
 _PROBE_SECONDS = 3.0  # of the aligned map, from which the line of one more passage is guessed
+_SOUGHT_SECONDS, _MOST_GAPS, _SAME_SPEED = 1.0, 6, 1e-4
 _ON_LINE_SECONDS = 0.05
 _SPLICE_SECONDS = 0.8  # passages nearer than this in the second recording meet at a splice
 
@@ -28,7 +30,27 @@ def copied_passages(first: np.ndarray, second: np.ndarray, known: TimeMap, align
                 offset = probe[4] - pace * (probe[4] - line[1]) / line[0]
                 found = passages_on(first, second, (pace, offset), gap)
                 passages += [each for each in found if each.second_times[0] < probe[4] < each.second_times[1]]
+    passages += _in_gaps(first, second, passages)
     return _joined(sorted(passages, key=lambda each: each.second_times[0]), aligned)
+
+
+def _in_gaps(first: np.ndarray, second: np.ndarray, passages: list[Segment]) -> list[Segment]:
+    """Passages too short for the aligner to jump to, sought by their waveform in all of the first."""
+    pace, found = passages[0].pace, []
+    if abs(pace - 1) > _SAME_SPEED:
+        return []
+    gaps = gaps_between(
+        [tuple(each.second_times) for each in passages], len(second) / RATE, 2 * _SOUGHT_SECONDS
+    )
+    for start, stop in sorted(gaps, key=lambda gap: gap[1] - gap[0])[:_MOST_GAPS]:
+        from scipy.signal import oaconvolve  # it takes long to import
+
+        begin = round((start + stop - _SOUGHT_SECONDS) / 2 * RATE)
+        sought = np.diff(second[begin : begin + round(_SOUGHT_SECONDS * RATE)], 2)
+        offset = (begin - int(np.abs(oaconvolve(first, sought[::-1], "valid")).argmax())) / RATE
+        if line := exact_line(first, second, (1.0, offset), (start, stop)):
+            found += passages_on(first, second, line, (start, stop))
+    return found
 
 
 def _on_longest(first: np.ndarray, second: np.ndarray, aligned: TimeMap) -> list[Segment]:
