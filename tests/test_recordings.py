@@ -219,7 +219,7 @@ def test_notes_and_swells_equal_plain_ones(seed):
     assert found[30:, [0, 2]] == pytest.approx(np.array(swells))
 
 
-@pytest.mark.parametrize(("start", "stop"), [(3, 6), (14, 15), (-7, -3)])
+@pytest.mark.parametrize(("start", "stop"), [(3, 6), (14, 15), (-7, -4)])
 def test_a_cut_near_an_end_or_a_short_one_is_not_taken_for_a_plain_copy(folder, start, stop):
     first, rate = decode_channels(folder / "first.wav")[0][0], music.RATE
     pair = midialign.sync((first, rate), (np.r_[first[: start * rate], first[stop * rate :]], rate))
