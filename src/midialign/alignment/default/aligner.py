@@ -25,7 +25,7 @@ from midialign.timeline.time_map import TimeMap
 
 _DEFAULTS = Settings()
 _TUNING_FRAMES = 64  # between two points of a result's tuning curve
-_SPURIOUS = 0.25
+_SPURIOUS = 0.25  # a segment whose onsets are less likely than this to be in place is dropped
 _ALTERNATIVE_SHARE = 0.8  # of the best place's confidence
 
 

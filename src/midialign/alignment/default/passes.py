@@ -23,6 +23,7 @@ from midialign.timeline.segment import Segment
 from midialign.timeline.time_map import first_coverage, joined
 
 _LATER_REACHES = (0.55, 0.25)  # seconds that an onset may move in the second and third round of the fine pass
+_APART_SECONDS, _CHANCE_SECONDS = 2.0, 4.0  # of the recording, around a segment and in it
 _CLIP_SHARE = 0.5  # of the score's notes; a recording with fewer may fit other places too
 _MOST_PLACES, _RIVAL_SHARE = 4, 0.8  # of the best path's score, which another place must reach
 
@@ -90,6 +91,7 @@ def _refined(
         if not fine.constraints.anchors:
             kept = without_invented_repeats(refined, fine.likelihoods)
             refined = [replace(each, segment=part) for each, part in zip(refined, kept, strict=True) if part]
+            refined = _without_chance_fits(refined)
         segments = [each.segment for each in refined]
         if not fixed_ends:
             segments = with_best_boundaries(segments, templates, fine, score.beats.bar_times)
@@ -103,6 +105,17 @@ def _refined(
             if has_onsets(segment, templates)
         ]
     return refined, swing
+
+
+def _without_chance_fits(refined: list[Refined]) -> list[Refined]:
+    """A bar or so that fits in the midst of other music does so by chance."""
+    ends = np.array([each.segment.second_times[[0, -1]] for each in refined]).reshape(-1, 2)
+    is_apart = np.r_[False, ends[1:, 0] - ends[:-1, 1] > _APART_SECONDS, False]
+    return [
+        each
+        for at, each in enumerate(refined)
+        if not (is_apart[at] and is_apart[at + 1] and np.ptp(ends[at]) < _CHANCE_SECONDS)
+    ]
 
 
 def _along(starting_path: Segment, path: CoarsePath) -> Segment:
