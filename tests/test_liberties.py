@@ -166,3 +166,17 @@ def test_a_short_repeat_is_kept_after_a_pause_and_in_a_hall(tmp_path, pause):
     sound = music.in_a_hall(music.sound(music.perform(notes, *passages)[0], 2.2), 1.0)
     result = midialign.align((sound, music.RATE), music.write_midi(tmp_path / "song.mid", notes))
     assert result.bars["bar"].tolist() == [*range(1, 9), *range(6, 13)]
+
+
+def test_a_second_ending_before_a_coda_is_not_taken_for_a_similar_bar(tmp_path):
+    notes = music.song(3, bars=22)
+    ending = notes[(notes[:, 0] >= 16) & (notes[:, 0] < 18)] + [16, 16, 0, 0, 0]
+    ending[np.flatnonzero(ending[:, 4] == music.MELODY)[:2], 2] += 2
+    notes = np.vstack([notes[(notes[:, 0] < 32) | (notes[:, 0] >= 34)], ending])
+    spans = [(0, 16), (0, 14), (16, 34), (0, 14), (16, 18), (34, 44)]
+    entries = np.cumsum([1, *(stop - start for start, stop in spans)])
+    rows, _ = music.perform(
+        notes, *(music.passage(*span, at) for span, at in zip(spans, entries, strict=False))
+    )
+    result = midialign.align((music.sound(rows), music.RATE), music.write_midi(tmp_path / "a.mid", notes))
+    assert result.to_midi(entries[4] + 1) == pytest.approx(17, abs=0.05)

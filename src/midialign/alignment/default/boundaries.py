@@ -81,7 +81,7 @@ def with_best_boundaries(
     return [segment.between(*span) for segment, *span in zip(segments, starts, stops, strict=True)]
 
 
-def _onset_fits(notes: Templates, segment: Segment, fine: FinePass) -> tuple[Onsets, np.ndarray]:
+def onset_fits(notes: Templates, segment: Segment, fine: FinePass) -> tuple[Onsets, np.ndarray]:
     onsets = fine.onsets(notes.transposed(segment.transposition), segment, _TOLERANCE_SECONDS)
     return onsets, np.log(np.exp(onsets.attacks.astype(float)).mean(axis=1))
 
@@ -105,12 +105,12 @@ def _candidates(
     if not len(near.starts):
         return _Candidates(np.array([inner]), inner_time, np.zeros(1))
 
-    onsets, fits = _onset_fits(near, segment, fine)
+    onsets, fits = onset_fits(near, segment, fine)
     settled = templates.between(*sorted([inner, inner - outward * _TYPICAL_SECONDS]))
     if not is_apart:
         fits += fine.settings.edge_benefit
     elif len(settled.starts):
-        fits -= _APART_SHARE * max(_onset_fits(settled, segment, fine)[1].mean(), 0)
+        fits -= _APART_SHARE * max(onset_fits(settled, segment, fine)[1].mean(), 0)
     fits[
         (onsets.audio_times < -_TOLERANCE_SECONDS) | (onsets.audio_times > fine.likelihoods.duration)
     ] = -_IMPOSSIBLE

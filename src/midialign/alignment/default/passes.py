@@ -10,6 +10,7 @@ from midialign.alignment.default.agreement import without_invented_repeats
 from midialign.alignment.default.boundaries import with_best_boundaries
 from midialign.alignment.default.coarse import CoarsePass
 from midialign.alignment.default.coarse_path import CoarsePath
+from midialign.alignment.default.endings import with_second_endings
 from midialign.alignment.default.ends import with_free_end
 from midialign.alignment.default.fine import FinePass, Refined
 from midialign.alignment.default.likelihoods import Likelihoods
@@ -99,6 +100,9 @@ def _refined(
             for index, outward in ((0, -1), (-1, 1)):
                 steady = fine.is_steady(refined[index].curve)
                 segments[index] = with_free_end(segments[index], outward, templates, fine, steady)
+        if not (fixed_ends or fine.constraints.anchors) and reach == _LATER_REACHES[-1]:
+            parts = with_second_endings(segments, templates, fine, score.beats.bar_times)
+            segments, refined = [each for _, each in parts], [refined[at] for at, _ in parts]
         refined = [
             fine.refine(templates, segment, reach, before)
             for segment, before in zip(segments, refined, strict=True)
