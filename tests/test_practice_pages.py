@@ -35,7 +35,7 @@ def folder(tmp_path_factory):
     tune[23], bass[23] = tune[23] + BACKWARD, bass[23] + BACKWARD
     (folder / "song.musicxml").write_text(musicxml(tune, bass))
     rows = rows_of(midialign.read_midi(folder / "song.musicxml"))
-    music.write_audio(folder / "take.wav", music.sound(rows[rows[:, 0] != 4.5]))
+    music.write_audio(folder / "take.wav", music.sound(rows[rows[:, 0] != 5.5]))
     music.write_audio(
         folder / "slow.wav", music.sound(music.perform(rows, music.passage(0, 104, 1, 1.25))[0])
     )
@@ -67,6 +67,7 @@ def test_a_loop_goes_round_and_slow_sound_keeps_its_pitch(page, folder):
     page.goto((folder / "report.html").as_uri())
     page.fill("#loop-from", "2")
     page.click("#loop")
+    expect(page.locator("#clock")).not_to_have_text("0:00.00")
     assert seconds(page) == pytest.approx(2, abs=0.03)
     spectra = []
     for speed in ("1", "0.5"):

@@ -99,7 +99,9 @@ def test_recording_midi_and_clicks_sound_together_and_obey_the_controls(visit, r
     page = visit(report)
     page.click("#play")
     sounds = heard(page, 3)[:3]
-    assert [each["onset"] - sounds[0]["when"] for each in sounds] == pytest.approx([3, 3, 3], abs=0.006)
+    onsets = [each["onset"] - sounds[0]["when"] for each in sounds]
+    # The clicks keep the beat for a bar before the music.
+    assert onsets == pytest.approx([3, 3, 0.5], abs=0.006)
     expect(page.locator("#clock")).not_to_have_text("0:00.00")
     for keys, audible in [("1", [True, False, False]), ("3c", [False, True, True])]:
         press(page, *keys)
