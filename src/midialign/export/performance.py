@@ -15,10 +15,19 @@ from midialign.midi import events as midi
 from midialign.midi.writer import encode, file_of
 from midialign.timeline.alignment import Alignment
 
-_COLUMNS = (
-    *("status", "start", "end", "pitch", "velocity", "confidence"),
-    *("midi_start", "midi_pitch", "bar", "beat", "track", "track_name", "channel"),
-)
+_FIELDS = [
+    "status",
+    "start",
+    "end",
+    "pitch",
+    "velocity",
+    "confidence",
+    "midi_start",
+    "midi_pitch",
+    "bar",
+    "beat",
+]
+_COLUMNS = (*_FIELDS, "track", "track_name", "channel")
 _TICKS_A_SECOND = 960  # at the default tempo, as in MAESTRO's files
 _JAMS_VERSION = "0.3.4"
 
@@ -54,20 +63,8 @@ def _parts(result: Alignment, rows: np.ndarray) -> np.ndarray:
 
 
 def _cells(result: Alignment, rows: np.ndarray, parts: np.ndarray) -> Iterator[list[Any]]:
-    names = [
-        "status",
-        "start",
-        "end",
-        "pitch",
-        "velocity",
-        "confidence",
-        "midi_start",
-        "midi_pitch",
-        "bar",
-        "beat",
-    ]
     for (status, start, end, pitch, velocity, confidence, at, written, bar, beat), index in zip(
-        rows[names].tolist(), parts.tolist(), strict=True
+        rows[_FIELDS].tolist(), parts.tolist(), strict=True
     ):
         part, is_extra = result.score.parts[index], status == "extra"
         yield [

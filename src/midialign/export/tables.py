@@ -10,7 +10,7 @@ import numpy as np
 from midialign._storage.files import PathLike, write_bytes
 from midialign._storage.tables import write_table
 from midialign.timeline.alignment import Alignment
-from midialign.timeline.summary import tempo_curve
+from midialign.timeline.summary import beat_tempi
 
 _HIDDEN_SECONDS = 1.0  # in a longer gap, Soundslice is told to hide its playhead
 _NOTE_COLUMNS = (
@@ -42,8 +42,7 @@ def write_bars(result: Alignment, path: PathLike) -> None:
 
 def _beat_rows(result: Alignment) -> Iterator[list[Any]]:
     """A beat that a jump cuts short has no tempo."""
-    whole, played, _ = tempo_curve(result)
-    tempi = dict(zip(whole["start"].tolist(), played.round(2).tolist(), strict=True))
+    tempi = {start: float(np.round(tempo, 2)) for start, tempo in beat_tempi(result).items()}
     for bar, beat, start, confidence in result.beats[["bar", "beat", "start", "confidence"]].tolist():
         yield [bar, round(beat), round(start, 4), tempi.get(start), round(confidence, 3)]
 

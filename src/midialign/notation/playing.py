@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from midialign.arrays import nearest_indices
 from midialign.errors import MidialignError
 from midialign.midi import events as midi
 from midialign.midi.channels import PEDAL
@@ -120,7 +121,7 @@ def _notes(source: midi.MidiFile, found: Found, lead: int) -> tuple[np.ndarray, 
     ends[has_off] = offs["tick"][paired[has_off]] + 1
     exact = np.array([each["qstamp"] for each in found["moments"]], float)
     quarters = np.c_[ons["tick"], ends] / source.division
-    nearest = exact[np.searchsorted((exact[1:] + exact[:-1]) / 2, quarters + 0.5 / source.division)]
+    nearest = exact[nearest_indices(exact, quarters + 0.5 / source.division)]
     quarters = np.where(np.abs(nearest - quarters) < 1.5 / source.division, nearest, quarters)
 
     tagged: dict[tuple[str, int], list[tuple[float, str]]] = defaultdict(list)

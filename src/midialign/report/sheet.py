@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from midialign.arrays import nearest_indices
 from midialign.midi.score import Score
 from midialign.notation.process import ask_verovio
 from midialign.timeline.alignment import Alignment
@@ -35,7 +36,7 @@ def sheet_data(result: Alignment, rows: np.ndarray) -> dict[str, Any] | None:
     score, notes = result.score, result.notes
     if not (score.sheet and len(notes)):
         return None
-    beside = notes["note"][np.searchsorted((notes["start"][1:] + notes["start"][:-1]) / 2, rows["start"])]
+    beside = notes["note"][nearest_indices(notes["start"], rows["start"])]
     return {
         "notes": score.note_ids[notes["note"]].tolist(),
         "bars": [score.sheet.bar_ids[place] for place in result.placement.bar_places],

@@ -6,7 +6,7 @@ import numpy as np
 
 from midialign.audio.decode import Recording
 from midialign.timeline.alignment import Alignment
-from midialign.timeline.summary import tempo_curve
+from midialign.timeline.summary import beat_tempi
 
 EXPRESSION = np.dtype(
     [
@@ -31,8 +31,7 @@ def expression_of(result: Alignment, recording: Recording | None = None) -> np.n
     rows = np.zeros(len(beats), EXPRESSION)
     rows["bar"], rows["beat"], rows["time"] = beats["bar"], beats["beat"].round(), beats["start"]
     rows["confidence"], rows["place"] = beats["confidence"], printed_places(result, beats["midi_start"])
-    whole, played, _ = tempo_curve(result)
-    tempi, counts = dict(zip(whole["start"].tolist(), played.tolist(), strict=True)), Counter[float]()
+    tempi, counts = beat_tempi(result), Counter[float]()
     for row, end in zip(rows, beats["end"], strict=True):
         counts[place := round(row["place"], 4)] += 1
         row["playing"], row["tempo"], row["loudness"] = counts[place], tempi.get(row["time"], np.nan), np.nan

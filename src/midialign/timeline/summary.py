@@ -185,3 +185,9 @@ def _stretch(bars: np.ndarray) -> Stretch:
         [bars["start"][0], bars["end"][-1], bars["confidence"].mean()], 3
     ).tolist()
     return Stretch(start, end, int(bars["bar"][0]), int(bars["bar"][-1]), confidence)
+
+
+def beat_tempi(result: Alignment) -> dict[float, float]:
+    """The tempo as played, by the start of each beat that no jump cuts short."""
+    whole, played, _ = tempo_curve(result)
+    return dict(zip(whole["start"].tolist(), played.tolist(), strict=True))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from midialign.alignment.default.settings import Settings
+from midialign.arrays import nearest_indices
 from midialign.compiled import kernel
 from midialign.features.grid import ANY_ONSET, ONSET_FRAME_SECONDS, OVERSAMPLING, PITCHES
 from midialign.features.templates import Templates
@@ -80,7 +81,7 @@ def onsets_of(
     _add_attacks(log_onsets, np.full(count, ANY_ONSET), np.arange(count), any_weights, frames, attacks)
 
     # A note is held from its own onset to the one nearest its end.
-    until = np.searchsorted((midi_times[1:] + midi_times[:-1]) / 2, notes.ends)
+    until = nearest_indices(midi_times, notes.ends)
     until = np.minimum(np.maximum(until, of_note + 1), count - 1)
     filled = np.minimum((notes.ends - notes.starts) / (midi_times[until] - midi_times[of_note] + 1e-3), 1)
     held = np.where((bins < PITCHES) & (until > of_note), settings.tone_weight * weights * filled, 0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from midialign.arrays import nearest_indices
 from midialign.compiled import kernel
 from midialign.features.activations import Activations
 from midialign.features.grid import (
@@ -32,7 +33,7 @@ def transcribed(heard: Activations) -> Score | None:
     starts, is_pulse = frames * ONSET_FRAME_SECONDS, bins == ANY_ONSET
     pulses = np.r_[-np.inf, starts[is_pulse], np.inf]
     bins, starts, logits = bins[~is_pulse], starts[~is_pulse], logits[~is_pulse]
-    nearest = pulses[np.searchsorted((pulses[1:] + pulses[:-1]) / 2, starts)] if len(pulses) > 2 else starts
+    nearest = pulses[nearest_indices(pulses, starts)] if len(pulses) > 2 else starts
     starts = np.where(np.abs(nearest - starts) < _CHORD_SECONDS, nearest, starts)
 
     bins, starts, ends, logits = _with_tones(heard.tones, bins, starts, logits).T
